@@ -1,0 +1,188 @@
+"""Each kind of file that an input comes in, and that its example is saved in without loss."""
+
+import gzip
+import io
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pinprick.data import images
+from pinprick.data.images import Framing
+from pinprick.errors import InputError, SampleError
+from pinprick.extras import require
+from pinprick.space import Array, Space, space_of
+
+MOST_ENTRIES = 120_000_000
+IMAGE_SUFFIXES = (
+    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".webp", ".tif", ".tiff", ".bmp", ".gif"),
+    *(".ppm", ".pgm", ".pbm", ".avif", ".jp2", ".heic", ".heif"),
+)
+AUDIO_SUFFIXES = (".wav", ".flac")
+VOLUME_SUFFIXES = (".nii", ".nii.gz")
+SUFFIXES = (*IMAGE_SUFFIXES, *AUDIO_SUFFIXES, *VOLUME_SUFFIXES, ".npy")
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What the model and the settings ask of inputs as they are loaded."""
+
+    framing: Framing = Framing()  # noqa: RUF009 (it is frozen)
+    bounds: tuple[float, float] | None = None
+    as_stored: bool = False
+    """Leave a grey picture grey, where the model does not say what it takes."""
+
+
+class Format(ABC):
+    suffix: str
+
+    @abstractmethod
+    def encode(self, row: Array) -> bytes: ...
+
+
+class Png(Format):
+    suffix = ".png"
+
+    def encode(self, row: Array) -> bytes:
+        return images.encode(row)
+
+
+class Npy(Format):
+    suffix = ".npy"
+
+    def encode(self, row: Array) -> bytes:
+        np.save(buffer := io.BytesIO(), row, allow_pickle=False)
+        return buffer.getvalue()
+
+
+@dataclass(frozen=True)
+class Wav(Format):
+    rate: int
+    bits: int | None
+    """None for floating point."""
+    suffix = ".wav"
+
+    def encode(self, row: Array) -> bytes:
+        import soundfile
+
+        # Handing over integers avoids the library's own, inexact, scaling of floats.
+        values = row if self.bits is None else (row.astype(np.float64) * 2**31).astype(np.int32)
+        subtype = {None: "FLOAT", 8: "PCM_U8", 16: "PCM_16", 24: "PCM_24"}[self.bits]
+        soundfile.write(buffer := io.BytesIO(), values, self.rate, subtype, format="WAV")
+        return buffer.getvalue()
+
+
+@dataclass(frozen=True)
+class Nifti(Format):
+    kind: Any
+    header: Any
+    suffix = ".nii"
+
+    def encode(self, row: Array) -> bytes:
+        volume = self.kind(row, None, self.header, dtype=row.dtype)
+        volume.header.set_slope_inter(1, 0)
+        return bytes(volume.to_bytes())
+
+
+@dataclass(frozen=True)
+class Loaded:
+    row: Array
+    space: Space
+    format: Format
+    source_extent: tuple[int, ...]
+    """Its extent before any resizing, which a mask must share."""
+
+
+def decode(name: str, content: bytes, needs: Needs) -> Loaded:
+    name = name.lower()
+    if name.endswith(".npy"):
+        return from_array(read_npy(content), needs)
+    if name.endswith(AUDIO_SUFFIXES):
+        return _audio(content)
+    if name.endswith(VOLUME_SUFFIXES):
+        row, saved_as = read_nifti(content)
+        space = replace(space_of(row, "array", needs.bounds), channel_axis=None)
+        return Loaded(row, space, saved_as, row.shape)
+    pixels = images.decode(content)
+    framing = replace(
+        needs.framing, channels=needs.framing.channels or (None if needs.as_stored else 3)
+    )
+    row = np.ascontiguousarray(framing.apply(pixels))
+    return Loaded(row, replace(space_of(row, "image"), channel_axis=2), Png(), pixels.shape[:2])
+
+
+def from_array(values: Array, needs: Needs) -> Loaded:
+    check_size(values.shape)
+    row = np.array(values, values.dtype.newbyteorder("="), order="C")
+    if row.dtype.kind == "f" and not np.isfinite(row).all():
+        raise SampleError("holds NaN or infinite values")
+    space = space_of(row, None, needs.bounds)
+    extent = space.extent
+    if space.kind == "image" and row.ndim == 3 and space.channel_axis == 2:
+        row = np.ascontiguousarray(needs.framing.apply(row))
+        space = replace(space, shape=row.shape)
+    return Loaded(row, space, Npy(), extent)
+
+
+def check_size(shape: tuple[int, ...]) -> None:
+    if math.prod(shape) > MOST_ENTRIES:
+        raise SampleError(f"shape {shape} is over the limit of {MOST_ENTRIES:,} entries an input")
+
+
+def npy_header(file: Any) -> tuple[tuple[int, ...], np.dtype[Any]]:
+    """The shape and type that an .npy stream declares, before any memory is set aside for it."""
+    npy = np.lib.format
+    read = (
+        npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+    )
+    shape, _, dtype = read(file)
+    if dtype.hasobject:
+        raise InputError("holds pickled objects, which are never loaded; save a plain array")
+    return shape, dtype
+
+
+def read_npy(content: bytes) -> Array:
+    check_size(npy_header(io.BytesIO(content))[0])
+    return np.asarray(np.load(io.BytesIO(content), allow_pickle=False))
+
+
+def read_nifti(content: bytes) -> tuple[Array, Nifti]:
+    nibabel = require("nibabel", "nifti")
+    stream = io.BytesIO(content)
+    with gzip.open(stream) if content[:2] == b"\x1f\x8b" else stream as file:
+        kind = nibabel.Nifti2Image if file.read(8)[4:7] == b"n+2" else nibabel.Nifti1Image
+        volume = kind.from_stream(file)
+        check_size(volume.shape)
+        values = np.asarray(volume.dataobj)
+    if values.dtype.kind == "f" and not np.isfinite(values).all():
+        raise SampleError("holds NaN or infinite values")
+    return np.array(values, values.dtype.newbyteorder("="), order="C"), Nifti(kind, volume.header)
+
+
+def _audio(content: bytes) -> Loaded:
+    import soundfile
+
+    with soundfile.SoundFile(io.BytesIO(content)) as file:
+        check_size((file.frames, file.channels))
+        row, rate = file.read(dtype="float32"), file.samplerate
+        depths = {
+            "PCM_U8": 8,
+            "PCM_S8": 8,
+            "PCM_24": 24,
+            "PCM_32": None,
+            "FLOAT": None,
+            "DOUBLE": None,
+        }
+        bits = depths.get(file.subtype, 16)
+    if not row.size or not np.isfinite(row).all():
+        raise SampleError("holds no sound, or NaN")
+    axis = 1 if row.ndim == 2 else None
+    if bits is None:
+        peak = max(1.0, float(np.abs(row).max()))
+        space = Space(row.shape, row.dtype, -peak, peak, 1.0, False, axis, "audio")
+    else:
+        unit = 2 ** (bits - 1)
+        space = Space(row.shape, row.dtype, -unit, unit - 1, unit, True, axis, "audio")
+    return Loaded(space.to_row(space.to_point(row)), space, Wav(rate, bits), space.extent)
