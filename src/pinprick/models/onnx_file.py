@@ -1,0 +1,73 @@
+"""An ONNX file, run by ONNX Runtime. Its layout, type and size are read from the graph."""
+
+import hashlib
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import onnxruntime
+
+from pinprick.errors import InputError
+from pinprick.models.base import Model
+from pinprick.models.tensors import TensorSpec, fixed_size
+from pinprick.settings import Settings
+from pinprick.space import Array, Space
+
+NUMPY_NAMES = {"float": "float32", "double": "float64"}
+
+
+class OnnxModel(Model):
+    runtime = "ONNX Runtime"
+    _live = ("session",)
+
+    def __init__(self, path: Path, settings: Settings) -> None:
+        super().__init__(settings)
+        if not path.is_file():
+            raise InputError(f"no such file: {path}")
+        self.path, self.name = path.resolve(), str(path.resolve())
+        self.graph: bytes | None = None
+        if len(declared := self.session.get_inputs()) != 1:
+            names = ", ".join(tensor.name for tensor in declared)
+            raise InputError(f"{path.name} takes several inputs ({names}); wrap it in a function")
+        (tensor,) = declared
+        kind = tensor.type.removeprefix("tensor(").rstrip(")")
+        self.spec = TensorSpec.declared(
+            NUMPY_NAMES.get(kind, kind), tensor.shape[1:] or None, self.inputs
+        )
+        self.input_name = tensor.name
+        self.output_name = self.reader.choose(
+            [output.name for output in self.session.get_outputs()]
+        )
+        self.fixed_rows = fixed_size(tensor.shape[0]) if tensor.shape else None
+        self.framing, self.takes_floats = self.spec.framing, self.spec.dtype.kind == "f"
+
+    @cached_property
+    def fingerprint(self) -> str:  # type: ignore[override]
+        with self.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    @cached_property
+    def session(self) -> Any:
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 4
+        threads = os.environ.get("OMP_NUM_THREADS", "")
+        options.intra_op_num_threads = int(threads) if threads.isdecimal() else 0
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        usable = onnxruntime.get_available_providers()
+        wanted = ["CUDAExecutionProvider"] * (self.execution.device != "cpu") + [
+            "CPUExecutionProvider"
+        ]
+        try:
+            source = self.graph or str(self.path)
+            return onnxruntime.InferenceSession(source, options, [p for p in wanted if p in usable])
+        except Exception as error:  # The runtime's errors share no base class.
+            raise InputError(f"cannot load {self.path.name} as an ONNX model: {error}") from error
+
+    def call(self, batch: Array, space: Space) -> Any:
+        tensor = self.spec.prepare(batch, space, self.inputs)
+        return self.session.run([self.output_name], {self.input_name: tensor})[0]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Workers need no shared disk, so the graph travels with the adapter."""
+        return super().__getstate__() | {"graph": self.graph or self.path.read_bytes()}
