@@ -1,0 +1,1 @@
+"""Attacks: one file for each method. `catalogue` lists them."""

@@ -1,0 +1,59 @@
+"""The default attack: learned textures first, then a search from outside the ball."""
+
+import itertools
+import math
+
+from pinprick.attacks.base import Candidate, Search, Steps, Target
+from pinprick.attacks.breeding import Breeder, chance
+from pinprick.attacks.climb import loss_of
+from pinprick.attacks.descent import search_outside
+from pinprick.attacks.mosaic import mosaic
+from pinprick.attacks.moves import Mover
+from pinprick.attacks.patterns import normalised
+from pinprick.attacks.surrogates import transfer
+from pinprick.space import Array
+
+TRIES_AT_THE_EDGE = 12
+TRIES_WITH_SCORES = 12
+TRANSFERS = 15
+
+
+def auto(target: Target, *, tiles: bool = True, learn: bool = True, refine: bool = True) -> Search:
+    """Turning off `tiles`, `learn` or `refine` shows what each is worth."""
+    breeder = Breeder(target, tiles=tiles, learn=learn)
+    if target.surrogates:
+        start, genes = breeder.draw()
+        yield Candidate(target.ball.fill(start), genes, chance(1))
+        for direction in itertools.islice(transfer(target, start), TRANSFERS):
+            yield Candidate(target.ball.fill(direction), ("surrogates",))
+    if not refine:
+        yield from _sample(breeder, target.budget)
+    elif target.clean.labels is not None:
+        yield from mosaic(breeder)
+    elif target.clean.loss is None:
+        yield from _sample(breeder, TRIES_AT_THE_EDGE)
+        yield from search_outside(breeder)
+    else:
+        yield from _follow_scores(breeder)
+
+
+def _sample(breeder: Breeder, tries: int) -> Search:
+    for attempt in range(1, tries + 1):
+        direction, genes = breeder.draw()
+        yield Candidate(breeder.target.ball.fill(direction), genes, chance(attempt))
+
+
+def _follow_scores(breeder: Breeder) -> Steps[None]:
+    target, mover = breeder.target, Mover(breeder)
+    best: Array = target.x
+    lowest = math.inf
+    for attempt in itertools.count(1):
+        if fresh := attempt <= TRIES_WITH_SCORES or attempt % 10 == 0:
+            direction, genes = breeder.draw()
+        else:
+            direction, genes = mover.propose(best), ()
+        loss = loss_of((yield Candidate(target.ball.fill(direction), genes, chance(attempt - 1))))
+        if not fresh:
+            mover.learn(loss < lowest)
+        if loss < lowest:
+            best, lowest = normalised(direction), loss

@@ -1,0 +1,23 @@
+"""CGBA: estimate the boundary's normal, then search the half circle on its side."""
+
+import itertools
+import math
+
+from pinprick.attacks.base import Search, Target
+from pinprick.attacks.boundary import PRECISION, arc, bisect, clipped, noisy_start, normal
+
+FIRST_PROBES, FREQUENCIES = 30, 0.25
+MOST_WIDENINGS = 8
+
+
+def cgba(target: Target) -> Search:
+    boundary = yield from noisy_start(target, 0.02, 2.0)
+    for round_number in itertools.count(1):
+        probes = int(FIRST_PROBES * math.sqrt(round_number))
+        circle = arc(target, boundary, (yield from normal(target, boundary, probes, FREQUENCIES)))
+        fooling, angle = 0.0, math.pi / 4
+        for _ in range(MOST_WIDENINGS):
+            if not (yield circle(angle)).fooled:
+                break
+            fooling, angle = angle, (angle + math.pi / 2) / 2
+        boundary = clipped(target, circle((yield from bisect(circle, angle, fooling, PRECISION))))

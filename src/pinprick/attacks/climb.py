@@ -1,0 +1,37 @@
+"""Random search on a loss, which the score-based and dense attacks share."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from pinprick.attacks.base import Steps
+from pinprick.space import Array
+from pinprick.tasks.base import Answer
+
+State = TypeVar("State")
+
+
+def loss_of(answer: Answer) -> float:
+    assert answer.loss is not None, "the engine gives a loss to every attack that needs one"
+    return answer.loss
+
+
+def best_of(
+    states: Iterable[State], render: Callable[[State], Array]
+) -> Steps[tuple[State, float]]:
+    best = None
+    for state in states:
+        loss = loss_of((yield render(state)))
+        if best is None or loss < best[1]:
+            best = state, loss
+    assert best is not None
+    return best
+
+
+def climb(
+    state: State, loss: float, mutate: Callable[[State], State], render: Callable[[State], Array]
+) -> Steps[None]:
+    """Keep each mutation that lowers the loss, for ever."""
+    while True:
+        child = mutate(state)
+        if (found := loss_of((yield render(child)))) < loss:
+            state, loss = child, found

@@ -1,0 +1,60 @@
+"""What a run learns across its inputs: which sources of directions work on this model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+MOST_ENTRIES, MOST_BY_CLASS = 400, 24
+
+
+class Attempt(NamedTuple):
+    sources: tuple[str, ...]
+    chance: float
+    won: bool
+    """It fooled the model, inside the ball or not; where there is a loss, it set a new low."""
+    example: bool
+    """It gave the input's first example."""
+
+
+class Record(NamedTuple):
+    wins: int = 0
+    chance: float = 0.0
+    """The wins that an average source would have had in its place."""
+    examples: int = 0
+
+
+Table = Mapping[str, Record]
+
+
+@dataclass(frozen=True)
+class Dictionary:
+    """Never changed in place, so each input can hold on to the version that it was given."""
+
+    overall: Table = field(default_factory=dict)
+    by_class: Mapping[str, Table] = field(default_factory=dict)
+
+    def after(self, label: str, lesson: Sequence[Attempt]) -> "Dictionary":
+        if not lesson:
+            return self
+        own = _updated(self.by_class.get(label, {}), lesson, MOST_BY_CLASS)
+        return Dictionary(
+            _updated(self.overall, lesson, MOST_ENTRIES), {**self.by_class, label: own}
+        )
+
+    def winners(self, label: str | None = None) -> list[str]:
+        """The sources that have given examples, overall or for one class, best first."""
+        table = self.overall if label is None else self.by_class.get(label, {})
+        found = [source for source, record in table.items() if record.examples]
+        return sorted(found, key=lambda source: -table[source].examples)
+
+
+def _updated(table: Table, lesson: Sequence[Attempt], most: int) -> Table:
+    records = dict(table)
+    for sources, chance, won, example in lesson:
+        for source in sources:
+            old = records.get(source, Record())
+            records[source] = Record(old.wins + won, old.chance + chance, old.examples + example)
+    if len(records) > most:  # Keep what has won, and then what is best known.
+        ranked = sorted(records.items(), key=lambda entry: (-entry[1].wins, -entry[1].chance))
+        records = dict(ranked[:most])
+    return records

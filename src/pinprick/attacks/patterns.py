@@ -1,0 +1,76 @@
+"""Fields of the input's shape: repeated tiles, gratings, windows and the input's own detail."""
+
+import functools
+import importlib.resources
+import math
+
+import numpy as np
+from scipy import ndimage
+
+from pinprick.norms import length
+from pinprick.space import Array
+
+Shape = tuple[int, ...]
+
+
+@functools.cache
+def tiles() -> dict[str, Array]:
+    """The shipped tiles, named form-team-number, each with a mean square of one."""
+    with importlib.resources.files(__package__).joinpath("tiles.npz").open("rb") as file:
+        bank = np.load(file, allow_pickle=False)
+        return {name: normalised(bank[name].astype(np.float32)) for name in bank.files}
+
+
+def normalised(field: Array) -> Array:
+    return field * np.float32(math.sqrt(field.size) / (length(field) or 1))
+
+
+def in_channels(field: Array, channels: int) -> Array:
+    if field.shape[2] == channels:
+        return field
+    return np.repeat(field.mean(axis=2, keepdims=True), channels, axis=2)
+
+
+def repeated(tile: Array, shape: Shape, offset: tuple[int, int] = (0, 0)) -> Array:
+    """The tile, wrapped around or cut short until it has the shape."""
+    tile = in_channels(tile, shape[2])
+    if tile.shape == shape and offset == (0, 0):
+        return tile
+    rows, columns = ((np.arange(shape[axis]) + offset[axis]) % tile.shape[axis] for axis in (0, 1))
+    return np.asarray(tile.take(columns, axis=1).take(rows, axis=0))
+
+
+def zoomed(tile: Array, zoom: float) -> Array:
+    if zoom == 1:
+        return tile
+    planes = [
+        ndimage.zoom(plane, zoom, order=1, mode="grid-wrap", grid_mode=True)
+        for plane in tile.transpose(2, 0, 1)
+    ]
+    return normalised(np.dstack(planes))
+
+
+def grating(shape: Shape, period: float, angle: float, colour: Array, phase: float = 0.0) -> Array:
+    """A plane wave with a mean square of one, if the colour has."""
+    down = np.arange(shape[0]) * (2 * math.pi * math.sin(angle) / period) + phase
+    across = np.arange(shape[1]) * (2 * math.pi * math.cos(angle) / period)
+    # sin(a + b) as two outer products, which is far cheaper than a sine for each entry.
+    left = np.float32(math.sqrt(2)) * np.stack([np.sin(down), np.cos(down)]).astype(np.float32)
+    right = [np.outer(wave(across), colour).astype(np.float32).ravel() for wave in (np.cos, np.sin)]
+    return (np.outer(left[0], right[0]) + np.outer(left[1], right[1])).reshape(shape)
+
+
+def spotlight(shape: Shape, width: float, centre: tuple[float, float] = (0.0, 0.0)) -> Array:
+    """A Gaussian window. For its width and centre, each axis runs from -1 to 1."""
+    down, across = (
+        np.exp(-0.5 * (((np.arange(n) + 0.5) * 2 / n - 1 - middle) / width) ** 2 * (n > 1)).astype(
+            np.float32
+        )
+        for n, middle in zip(shape, centre, strict=False)
+    )
+    return np.outer(down, np.repeat(across, shape[2])).reshape(shape)
+
+
+def detail(x: Array, width: int = 7) -> Array:
+    """The high-pass of a picture: a cheap stand-in for its sparse part."""
+    return normalised(x - ndimage.uniform_filter(x, (width, width, 1), mode="nearest"))
