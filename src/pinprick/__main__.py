@@ -1,0 +1,5 @@
+import sys
+
+from pinprick.cli import main
+
+sys.exit(main())

@@ -1,0 +1,136 @@
+"""The engine: it keeps many trials alive, and fills each batch with one query from each."""
+
+import concurrent.futures
+from collections import deque
+from dataclasses import dataclass, field
+
+import xxhash
+
+from pinprick.engine.oracle import Meter, Oracle
+from pinprick.engine.outcome import Entry, Job, Outcome, Progress, Query
+from pinprick.engine.trial import Asking, Plan, Trial
+from pinprick.errors import PinprickError, SampleError
+from pinprick.models.base import Model
+from pinprick.space import Array
+from pinprick.store import codec
+
+MOST_JOURNALLED_BYTES = 100_000
+"""Inputs with larger answers start again after a crash."""
+
+
+@dataclass(eq=False)
+class _Live:
+    position: int
+    trial: Asking[Outcome]
+    journal: deque[Entry]
+    step: int = 0
+    query: Query = field(init=False)
+
+    @property
+    def row_hash(self) -> str:
+        return xxhash.xxh3_64_hexdigest(self.query.row.data)
+
+    @property
+    def form(self) -> tuple[object, ...]:
+        """Rows can share a batch if these are equal."""
+        row, space = self.query.row, self.query.space
+        return row.shape, row.dtype, space.kind, space.unit
+
+
+Batch = list[_Live]
+
+
+class Engine:
+    def __init__(self, plan: Plan, model: Model, canary: Query, allowance: float) -> None:
+        self.plan, self.meter = plan, Meter(allowance)
+        self.oracle = Oracle(model, self.meter, canary)
+        self.slots = model.execution.concurrency or model.concurrency
+        # With one call at a time the model stays on the caller's thread, where Ctrl-C reaches it.
+        self.threads = concurrent.futures.ThreadPoolExecutor(self.slots) if self.slots > 1 else None
+        self.waiting: list[_Live] = []
+        self.ready: deque[Batch] = deque()
+        self.flying: dict[concurrent.futures.Future[list[Array | SampleError]], Batch] = {}
+        self.progress = Progress()
+
+    def step(self, jobs: list[Job], erratic: bool) -> Progress:
+        """Send the batches that the last step charged for, take on `jobs`, and charge for more."""
+        self.plan.erratic |= erratic
+        try:
+            self._exchange()
+            for job in jobs:
+                self._advance(
+                    _Live(job.position, Trial(job, self.plan).run(), deque(job.journal)), None
+                )
+            while self.waiting and len(self.ready) + len(self.flying) < self.slots:
+                batch = self._next_batch()
+                self.meter.charge(self.oracle.cost(_queries(batch)))
+                self.ready.append(batch)
+        except PinprickError as error:
+            self.progress.stop = error
+        return self._report()
+
+    def close(self) -> Progress:
+        self.meter.closed = True
+        while self.ready:
+            self.meter.refund(self.oracle.cost(_queries(self.ready.pop())))
+        if self.threads:
+            self.threads.shutdown(wait=False)
+        return self._report()
+
+    def _report(self) -> Progress:
+        progress, self.progress = self.progress, Progress()
+        progress.charged, progress.erratic = self.meter.drain(), self.plan.erratic
+        return progress
+
+    def _exchange(self) -> None:
+        while self.ready:
+            batch = self.ready.popleft()
+            if self.threads:
+                self.flying[self.threads.submit(self.oracle.answer, _queries(batch))] = batch
+            else:
+                self._deliver(batch, self.oracle.answer(_queries(batch)))
+        if self.flying:
+            done, _ = concurrent.futures.wait(self.flying, return_when="FIRST_COMPLETED")
+            for future in done:
+                self._deliver(self.flying.pop(future), future.result())
+
+    def _deliver(self, batch: Batch, answers: list[Array | SampleError]) -> None:
+        for live, answer in zip(batch, answers, strict=True):
+            if not isinstance(answer, SampleError) and answer.nbytes <= MOST_JOURNALLED_BYTES:
+                self.progress.journal.append(
+                    Entry(live.position, live.step, live.row_hash, codec.pack(answer))
+                )
+        for live, answer in zip(batch, answers, strict=True):
+            self._advance(live, answer)
+
+    def _advance(self, live: _Live, answer: Array | SampleError | None) -> None:
+        """Run a trial up to the first query that the journal cannot answer."""
+        try:
+            while True:
+                if isinstance(answer, SampleError):
+                    live.query = live.trial.throw(answer)
+                else:
+                    live.query = next(live.trial) if answer is None else live.trial.send(answer)
+                live.step += 1
+                if not live.journal or live.journal[0].row_hash != live.row_hash:
+                    break
+                answer = codec.unpack(live.journal.popleft().output)
+        except StopIteration as finished:
+            self.progress.outcomes.append(finished.value)
+        else:
+            live.journal.clear()
+            self.waiting.append(live)
+
+    def _next_batch(self) -> Batch:
+        batch = [live for live in self.waiting if live.query.alone][:1]
+        if not batch:
+            first = self.waiting[0]
+            form, size = first.form, self.oracle.batch_size(first.query.space)
+            batch = [live for live in self.waiting if live.form == form][:size]
+        taken = set(batch)
+        self.waiting = [live for live in self.waiting if live not in taken]
+        return batch
+
+
+def _queries(batch: Batch) -> list[Query]:
+    return [live.query for live in batch]

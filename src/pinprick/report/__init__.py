@@ -1,0 +1,1 @@
+"""Showing runs to people. Everything here derives from the store."""

@@ -1,0 +1,71 @@
+"""Arrays as small pictures that a page can embed."""
+
+import base64
+import colorsys
+import io
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from pinprick.space import Array, Space
+
+SIDE = 256
+WAVE_SIZE = (512, 256)
+PALETTE = np.array([colorsys.hsv_to_rgb(n * 0.381966 % 1, 0.85, 1.0) for n in range(256)])
+
+
+def shown(row: Array, space: Space) -> Array:
+    """One plane, or a waveform, on the scale 0 to 1. Of a volume or a video, the middle slice."""
+    return (middle(space.to_point(row).reshape(*space.extent, -1), 1) - space.low) / (
+        space.span or 1
+    )
+
+
+def middle(values: Array, channel_axes: int = 0) -> Array:
+    while values.ndim > 2 + channel_axes:
+        axis = int(np.argmin(values.shape[: values.ndim - channel_axes]))
+        values = values.take(values.shape[axis] // 2, axis)
+    return values
+
+
+def magnified(change: Array) -> tuple[Array, float]:
+    """A difference around mid-grey, and how many times it is enlarged."""
+    factor = 0.5 / (float(np.abs(change).max()) or 0.5)
+    return 0.5 + factor * change, factor
+
+
+def overlaid(picture: Array, labels: Array) -> Array:
+    labels = middle(labels)
+    grey = picture.mean(axis=2, keepdims=True)
+    tinted = 0.5 * grey + 0.5 * PALETTE[labels.astype(int) * (labels.dtype != bool) % 256]
+    return np.asarray(np.where(labels[..., None], tinted, grey) if labels.dtype == bool else tinted)
+
+
+def embedded(values: Array) -> str:
+    """A data URL: of a picture for H x W x C values, of a waveform for T x C."""
+    image = _waveform(values[:, 0]) if values.ndim == 2 else _picture(values)
+    image.save(buffer := io.BytesIO(), "JPEG", quality=90, subsampling=0)
+    return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
+
+
+def _picture(values: Array) -> Image.Image:
+    values = values if values.shape[2] == 3 else values.mean(axis=2)
+    image = Image.fromarray(np.rint(values.clip(0, 1) * 255).astype(np.uint8))
+    if max(image.size) <= SIDE // 2:
+        factor = SIDE // max(image.size)
+        return image.resize((image.width * factor, image.height * factor), Image.Resampling.NEAREST)
+    image.thumbnail((SIDE * 3 // 2, SIDE * 3 // 2))
+    return image
+
+
+def _waveform(values: Array) -> Image.Image:
+    width, height = WAVE_SIZE
+    starts = np.arange(width) * len(values) // width
+    tops, bottoms = (
+        (1 - extreme.reduceat(values, starts)) * (height - 1)
+        for extreme in (np.maximum, np.minimum)
+    )
+    image = Image.new("RGB", WAVE_SIZE, "#f4f6f9")
+    outline = [*enumerate(tops.tolist()), *reversed(list(enumerate(bottoms.tolist())))]
+    ImageDraw.Draw(image).polygon(outline, fill="#1f5fbf", outline="#1f5fbf")
+    return image
