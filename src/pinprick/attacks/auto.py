@@ -14,7 +14,6 @@ from pinprick.attacks.surrogates import transfer
 from pinprick.space import Array
 
 TRIES_AT_THE_EDGE = 12
-TRIES_WITH_SCORES = 12
 TRANSFERS = 15
 
 
@@ -22,9 +21,8 @@ def auto(target: Target, *, tiles: bool = True, learn: bool = True, refine: bool
     """Turning off `tiles`, `learn` or `refine` shows what each is worth."""
     breeder = Breeder(target, tiles=tiles, learn=learn)
     if target.surrogates:
-        start, genes = breeder.draw()
-        yield Candidate(target.ball.fill(start), genes, chance(1))
-        for direction in itertools.islice(transfer(target, start), TRANSFERS):
+        yield from _sample(breeder, 1)  # It costs no gradients, and often suffices.
+        for direction in itertools.islice(transfer(target), TRANSFERS):
             yield Candidate(target.ball.fill(direction), ("surrogates",))
     if not refine:
         yield from _sample(breeder, target.budget)
@@ -48,7 +46,7 @@ def _follow_scores(breeder: Breeder) -> Steps[None]:
     best: Array = target.x
     lowest = math.inf
     for attempt in itertools.count(1):
-        if fresh := attempt <= TRIES_WITH_SCORES or attempt % 10 == 0:
+        if fresh := attempt <= TRIES_AT_THE_EDGE or attempt % 10 == 0:
             direction, genes = breeder.draw()
         else:
             direction, genes = mover.propose(best), ()

@@ -146,7 +146,7 @@ def choose_attack(attack: Any, test: Test) -> tuple[Attack, str | None]:
         )
     if chosen.needs_scores and test.sees == "labels":
         raise InputError(f"{chosen.name} needs scores, so it cannot run with --sees labels")
-    if test.surrogate and chosen.name != "auto":
+    if test.surrogate and chosen.name in ATTACKS.keys() - {"auto"}:
         raise InputError(f"{chosen.name} does not use --surrogate; auto does")
     search = functools.partial(chosen.search, **_values(function, chosen.name, test.param))
     return replace(chosen, search=search), fingerprint

@@ -10,13 +10,16 @@ from pinprick.space import Array
 def noise(target: Target) -> Search:
     ball = target.ball
     while True:
-        yield ball.fill(_scattered(target, ball) if isinstance(ball, L0Ball) else target.coins())
+        if isinstance(ball, L0Ball):
+            yield _scattered(target, ball)
+        else:
+            uniform = np.frombuffer(target.rng.bytes(target.x.size), np.int8) + np.float32(0.5)
+            yield ball.fill(uniform.reshape(target.x.shape))
 
 
 def _scattered(target: Target, ball: L0Ball) -> Array:
-    """Random entries, each pointing to the further end of the range."""
-    direction = np.zeros((target.x.size // ball.group, ball.group), np.float32)
-    chosen = target.rng.choice(len(direction), min(len(direction), int(ball.radius)), replace=False)
-    upper = target.x.reshape(direction.shape)[chosen] > target.space.low + target.space.span / 2
-    direction[chosen] = np.where(upper, -1, 1)
-    return direction.reshape(target.x.shape)
+    """Random entries, each moved to the further end of the range."""
+    space, groups = target.space, target.x.reshape(-1, ball.group).copy()
+    chosen = target.rng.choice(len(groups), min(len(groups), int(ball.radius)), replace=False)
+    groups[chosen] = np.where(groups[chosen] > space.low + space.span / 2, space.low, space.high)
+    return groups.reshape(target.x.shape)

@@ -17,13 +17,14 @@ if TYPE_CHECKING:
     from pinprick.models.gradients import Guide
 
 PUBLIC = (
+    "timm:resnet18.tv_in1k",
     "timm:resnet34.tv_in1k",
     "timm:densenet121.tv_in1k",
     "timm:convnext_tiny.fb_in1k",
     "timm:vit_small_patch16_224.augreg_in21k_ft_in1k",
 )
 STEPS_A_QUERY = 4
-MOMENTUM = 0.8
+MOMENTUM = 0.7
 RATE = 0.5
 
 
@@ -47,15 +48,15 @@ class Surrogates:
         return {name: value for name, value in vars(self).items() if name != "guides"}
 
 
-def transfer(target: "Target", start: Array | None) -> Iterator[Array]:
+def transfer(target: "Target") -> Iterator[Array]:
     """Directions from momentum ascent on every surrogate at once, each a few steps on."""
     assert target.surrogates is not None
     ball, space, guides = target.ball, target.space, target.surrogates.guides
     clean = (target.x - space.low) / space.span
     # A surrogate is pushed off its own answer, so its classes need not be the target's.
     answers = [guide.answer(clean) if target.clean.label is not None else None for guide in guides]
-    direction = 0.3 * normalised(target.noise() if start is None else start)
-    momentum, step = np.zeros_like(direction), 0
+    direction = 0.3 * target.noise()
+    momentum = np.zeros_like(direction)
     while True:
         for _ in range(STEPS_A_QUERY):
             point = (ball.fill(direction) - space.low) / space.span
@@ -64,7 +65,6 @@ def transfer(target: "Target", start: Array | None) -> Iterator[Array]:
                 for guide, answer in zip(guides, answers, strict=True)
             )
             momentum = MOMENTUM * momentum + gradient
-            step += 1
             direction = direction + RATE * normalised(momentum)
             if ball.norm == "linf":
                 direction = direction.clip(-1, 1)

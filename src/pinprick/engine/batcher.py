@@ -83,6 +83,7 @@ class Engine:
         return progress
 
     def _exchange(self) -> None:
+        self.oracle.model.crowded = len(self.ready) + len(self.flying) > 1
         while self.ready:
             batch = self.ready.popleft()
             if self.threads:

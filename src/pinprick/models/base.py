@@ -33,6 +33,8 @@ class Model(ABC):
     most_rows: int | None = None
     fixed_rows: int | None = None
     concurrency = 1
+    crowded = False
+    """Whether other calls are under way beside the next one. The engine keeps it up to date."""
     on_retry: Callable[[int], None] | None = None
     """Told of rows that the adapter itself is about to send again."""
     _live: tuple[str, ...] = ()

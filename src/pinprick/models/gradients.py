@@ -14,8 +14,8 @@ from pinprick.models.torch_module import device_named
 from pinprick.space import Array
 from pinprick.userfile import UserObject
 
-LABEL_WEIGHT = 0.02
-JITTER, NOISE = 0.15, 0.03
+LABEL_WEIGHT = 0.15
+JITTER, NOISE = 0.15, 0.008
 COARSEST_STRIDE = 16
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import joblib
 import onnxruntime
 
 from pinprick.errors import InputError
@@ -19,7 +20,7 @@ NUMPY_NAMES = {"float": "float32", "double": "float64"}
 
 class OnnxModel(Model):
     runtime = "ONNX Runtime"
-    _live = ("session",)
+    _live = ("session", "shared_session")
 
     def __init__(self, path: Path, settings: Settings) -> None:
         super().__init__(settings)
@@ -49,10 +50,20 @@ class OnnxModel(Model):
 
     @cached_property
     def session(self) -> Any:
+        return self._open(_cores())
+
+    @cached_property
+    def shared_session(self) -> Any:
+        """For two calls at once. Each caller's own thread works too, so the pool has one fewer."""
+        return self._open(max(1, _cores() - 1))
+
+    def overlap_calls(self) -> None:
+        """For a heavy graph: keep every core busy while the engine works on the other call."""
+        self.batch_size, self.concurrency = max(1, _cores() // 2), min(2, _cores())
+
+    def _open(self, threads: int) -> Any:
         options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4
-        threads = os.environ.get("OMP_NUM_THREADS", "")
-        options.intra_op_num_threads = int(threads) if threads.isdecimal() else 0
+        options.log_severity_level, options.intra_op_num_threads = 4, threads
         options.add_session_config_entry("session.force_spinning_stop", "1")
         usable = onnxruntime.get_available_providers()
         wanted = ["CUDAExecutionProvider"] * (self.execution.device != "cpu") + [
@@ -66,8 +77,16 @@ class OnnxModel(Model):
 
     def call(self, batch: Array, space: Space) -> Any:
         tensor = self.spec.prepare(batch, space, self.inputs)
-        return self.session.run([self.output_name], {self.input_name: tensor})[0]
+        session = self.shared_session if self.crowded else self.session
+        return session.run([self.output_name], {self.input_name: tensor})[0]
 
     def __getstate__(self) -> dict[str, Any]:
         """Workers need no shared disk, so the graph travels with the adapter."""
         return super().__getstate__() | {"graph": self.graph or self.path.read_bytes()}
+
+
+def _cores() -> int:
+    """As OMP_NUM_THREADS says, which Ray sets, or else the physical cores that we may use."""
+    if (stated := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
+        return max(1, int(stated))
+    return int(joblib.cpu_count(only_physical_cores=True))

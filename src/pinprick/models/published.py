@@ -47,7 +47,7 @@ class PublishedModel(Model):
             card.weights,
         )
         self.runtime, self.concurrency = self.inner.runtime, self.inner.concurrency
-        self.batch_size = self.inner.batch_size if self.concurrency > 1 else 8
+        self.batch_size = self.inner.batch_size
 
     def call(self, batch: Array, space: Space) -> Any:
         if space.channels != 3 or len(space.extent) != 2:
@@ -60,6 +60,7 @@ class PublishedModel(Model):
         if space.kind != "image" and space.channel_axis == 2:
             batch = batch.transpose(0, 3, 1, 2)
             space = replace(space, shape=batch.shape[1:], channel_axis=0)
+        self.inner.crowded = self.crowded
         return self.inner.call(batch, space)
 
 
@@ -111,6 +112,8 @@ def _folder(name: str, revision: str) -> Path:
 def _cached(folder: Path, settings: Settings) -> tuple[Model, Card] | None:
     try:
         card = msgspec.json.decode((folder / "card.json").read_bytes(), type=Card)
-        return OnnxModel(folder / "model.onnx", settings), card
+        model = OnnxModel(folder / "model.onnx", settings)
     except (OSError, msgspec.DecodeError, InputError):
         return None
+    model.overlap_calls()
+    return model, card

@@ -14,6 +14,8 @@ Solver: TypeAlias = Literal["ialm", "ircur"]
 
 # The Gram matrix squares the condition number, so single precision gives out below this.
 SINGLE_PRECISION_TOLERANCE = 1e-3
+# Overshooting each step lets the penalty grow faster than the usual 1.5, and still end nearer.
+RELAXATION, GROWTH = 1.6, 1.7
 
 
 class Parts(NamedTuple):
@@ -66,18 +68,19 @@ def _ialm(data: Matrix, sparsity: float, tolerance: float) -> Matrix:
         return _ialm(np.ascontiguousarray(data.T), sparsity, tolerance).T
     weight = sparsity / math.sqrt(data.shape[0])
     size = float(np.linalg.norm(data))
-    growth = 1.5
     # The usual start, near the spectral norm, spends its first rounds with nothing to threshold.
     threshold = size / 10
     multiplier, sparse = np.zeros_like(data), np.zeros_like(data)
     while True:
-        shifted = data + multiplier
-        remainder = shifted - _shrink_spectrum(shifted - sparse, threshold)
+        dense = data - sparse
+        misfit = dense - _shrink_spectrum(dense + multiplier, threshold)
+        remainder = sparse + multiplier + RELAXATION * misfit
         clipped = np.clip(remainder, -weight * threshold, weight * threshold)
         sparse = remainder - clipped
-        if np.linalg.norm(clipped - multiplier) <= tolerance * size or threshold < 1e-9 * size:
+        residual = np.linalg.norm(clipped - multiplier) / RELAXATION
+        if residual <= tolerance * size or threshold < 1e-9 * size:
             return np.asarray(sparse)
-        multiplier, threshold = clipped / growth, threshold / growth
+        multiplier, threshold = clipped / GROWTH, threshold / GROWTH
 
 
 def _shrink_spectrum(tall: Matrix, threshold: float) -> Matrix:

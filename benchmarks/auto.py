@@ -1,0 +1,159 @@
+"""`auto` against the published attacks.
+
+uv run --extra torch python benchmarks/auto.py IMAGENET_DIR [headline rivals surrogates ...]
+"""
+
+import itertools
+import sys
+from pathlib import Path
+
+from shared import BALLS, RESNET, chosen, fooled, heading, measure, rate, row
+
+from pinprick.attacks.surrogates import transfer
+from pinprick.numerics.rates import mcnemar
+
+RIVALS = {
+    "Linf 12/255": ["adba", "dpattack", "lsdat"],
+    "Linf 4/255": ["dpattack"],
+    "L2 20": ["surfree", "cgba", "lsdat"],
+    "L2 10": ["surfree", "cgba", "lsdat"],
+    "L2 5": ["surfree", "cgba"],
+    "L0 1%": ["sparse-evo", "lsdat"],
+}
+SLOW = ("Linf 4/255", "L2 5")
+"""Most inputs survive here and take the whole budget, so these run on the shorter list."""
+
+
+def attack(folder, ball, listing="eval100.csv", model=RESNET, **options):
+    norm, eps = BALLS[ball]
+    return measure(model, folder / listing, norm=norm, eps=eps, **options)
+
+
+def default(folder, ball):
+    return attack(folder, ball, "eval100.csv" if ball in SLOW else "eval.csv")
+
+
+def rival(folder, ball, name, queries, budget=100, **options):
+    """Which inputs a rival fools within so many queries."""
+    if name == "lsdat":
+        options = {"budget": 2 * budget if ball != "L2 10" else budget} | options
+        return fooled(
+            attack(folder, ball, attack=name, donors=folder / "tune.csv", **options), queries
+        )
+    options |= {"budget": budget} if budget != 100 else {}
+    if ball.startswith("L2"):  # A boundary search ignores the ball, so one run serves every size.
+        return fooled(
+            attack(folder, "L2 20", attack=name, minimize=True, **options),
+            queries,
+            float(BALLS[ball][1]),
+        )
+    return fooled(attack(folder, ball, attack=name, minimize=False, **options), queries)
+
+
+def paired(ours, theirs):
+    shared = ours.keys() & theirs.keys()
+    ahead, behind = (
+        sum(a[key] and not b[key] for key in shared) for a, b in ((ours, theirs), (theirs, ours))
+    )
+    return f"+{ahead} -{behind}, p = {mcnemar(ahead, behind):.2g}"
+
+
+def headline(folder):
+    heading("`auto`", "n", "1 query", "10", "100")
+    for ball in BALLS:
+        run = default(folder, ball)
+        row(ball, run.summary["correct"], *(rate(fooled(run, queries)) for queries in (1, 10, 100)))
+
+
+def rivals(folder):
+    heading(
+        "Ball",
+        "Rival",
+        "10 queries",
+        "100",
+        "`auto` at 10 against it at 100",
+        "Survivors at 100, `auto` : rival",
+    )
+    for ball, names in RIVALS.items():
+        ours = default(folder, ball)
+        for name in names:
+            early, late = (rival(folder, ball, name, queries) for queries in (10, 100))
+            left = sum(not won for key, won in fooled(ours, 100).items() if key in late)
+            row(
+                ball,
+                name,
+                rate(early),
+                rate(late),
+                paired(fooled(ours, 10), late),
+                f"{left} : {len(late) - sum(late.values())}",
+            )
+
+
+def surrogates(folder):
+    heading("`--surrogate public`", "n", "1 query", "3", "10")
+    for ball in BALLS:
+        run = attack(folder, ball, surrogate="public", budget=10, limit=25 if ball in SLOW else 50)
+        row(ball, run.summary["correct"], *(rate(fooled(run, queries)) for queries in (1, 3, 10)))
+
+
+def scores(folder):
+    heading("With scores, n = 40", "Attack", "10 queries", "100")
+    for ball, name in [("Linf 12/255", "square"), ("L2 10", "square"), ("L0 1%", "sparse-rs")]:
+        for each in ("auto", name):
+            run = attack(folder, ball, attack=each, sees="scores", limit=40)
+            row(ball, each, rate(fooled(run, 10)), rate(fooled(run, 100)))
+
+
+def other_models(folder):
+    heading("Model", "Ball", "n", "`auto`, 10", "Rival", "Rival, 100", "Paired")
+    for model, limit in [("timm:resnet50.a1_in1k", 40), ("hf:google/vit-base-patch16-224", 24)]:
+        for ball, name in [("Linf 12/255", "dpattack"), ("L2 20", "surfree")]:
+            ours = fooled(attack(folder, ball, model=model, budget=10, limit=limit), 10)
+            theirs = fooled(attack(folder, ball, model=model, attack=name, limit=limit), 100)
+            row(model, ball, len(ours), rate(ours), name, rate(theirs), paired(ours, theirs))
+    ours = fooled(
+        attack(folder, "Linf 12/255", model=model, budget=10, limit=limit, surrogate="public"), 10
+    )
+    row(f"{model}, with surrogates", "Linf 12/255", len(ours), rate(ours), "", "", "")
+
+
+def blind_transfer(target):
+    """One query, after as much ascent as `auto` does before its fourth."""
+    yield target.ball.fill(next(itertools.islice(transfer(target), 2, None)))
+
+
+def ablation(folder):
+    heading("L2 10", "n", "1 query", "10")
+    for name, options in {
+        "Default": {},
+        "Nothing learned across inputs": {"param": {"learn": False}},
+        "No shipped tiles": {"param": {"tiles": False}},
+        "Random gratings alone": {"param": {"tiles": False, "learn": False, "refine": False}},
+        "Transfer with no feedback": {"attack": blind_transfer, "surrogate": "public", "limit": 20},
+    }.items():
+        run = attack(folder, "L2 10", budget=10, **options)
+        row(name, run.summary["correct"], rate(fooled(run, 1)), rate(fooled(run, 10)))
+
+
+def long_runs(folder):
+    heading("n = 50", "Rival", "Queries", "`auto`", "Rival", "Paired")
+    for ball, names in RIVALS.items():
+        run = attack(folder, ball, budget=1000, limit=50)
+        for name, queries in itertools.product(set(names) - {"lsdat"}, (300, 1000)):
+            ours, theirs = fooled(run, queries), rival(folder, ball, name, queries, 1000, limit=50)
+            row(ball, name, queries, rate(ours), rate(theirs), paired(ours, theirs))
+
+
+TABLES = {
+    "headline": headline,
+    "rivals": rivals,
+    "surrogates": surrogates,
+    "scores": scores,
+    "other-models": other_models,
+    "ablation": ablation,
+    "long-runs": long_runs,
+}
+
+if __name__ == "__main__":
+    for table in chosen(TABLES, sys.argv[2:]):
+        TABLES[table](Path(sys.argv[1]))
