@@ -47,6 +47,8 @@ def run(
     if isinstance(param := options.get("param"), Mapping):
         options["param"] = [f"{name}={value}" for name, value in param.items()]
     options["surrogate"] = [_named(surrogate) for surrogate in surrogates]
+    if options.get("output") is not None:
+        options["output"] = str(options["output"])
     eps = None if eps is None else str(eps)
     settings = Settings.of(
         attack=_named(attack), norm=norm, eps=eps, budget=budget, seed=seed, **options

@@ -104,7 +104,7 @@ def space_of(
 
 def usual_range(values: Array) -> tuple[float, float]:
     """The first customary range that holds float values; failing that, their own extremes."""
-    low, high = map(float, _extremes(values))
+    low, high = map(float, extremes(values))
     customary = USUAL_RANGES if values.dtype.kind == "f" else ()
     return next(((a, b) for a, b in customary if a <= low and high <= b), (low, high))
 
@@ -122,14 +122,14 @@ def find_channel_axis(shape: tuple[int, ...]) -> int | None:
 
 
 def check_range(values: Array, low: float, high: float) -> None:
-    if (found := _extremes(values))[0] < low or found[1] > high:
+    if (found := extremes(values))[0] < low or found[1] > high:
         raise InputError(
             f"the data runs from {found[0]:g} to {found[1]:g}, outside the range {low:g} to "
             f"{high:g}. If it is already normalised, give its true limits with --range."
         )
 
 
-def _extremes(values: Array) -> tuple[Any, Any]:
+def extremes(values: Array) -> tuple[Any, Any]:
     """The least and greatest finite values, in the array's own precision."""
     low, high = values.min(), values.max()
     if np.isfinite(low) and np.isfinite(high):

@@ -146,9 +146,10 @@ class _Verifier:
             return self.oracle.ask([Query(values, loaded.space, "confirmation")])[0]
 
         if isinstance(self.task, Classification):
-            return not labels.same(
-                self._reference(row.finding.label, self.task), self.task.label(ask(loaded.row))
-            )
+            answer = self.task.label(ask(loaded.row))
+            if self.own:
+                return answer != row.finding.label
+            return not labels.same(self._reference(row.finding.label, self.task), answer)
         verdict = self.task.judge(sample, ask(original))(ask(loaded.row))
         assert verdict.score is not None and row.finding.score is not None
         return verdict.score <= row.finding.score + SCORE_TOLERANCE if self.own else verdict.fooled
@@ -165,9 +166,7 @@ class _Verifier:
     def _reference(self, label: Any, task: Classification) -> labels.Label:
         """The right answer in this model's terms, which may name its classes otherwise."""
         old, new = self.database.facts["class_names"], self.model.class_names
-        if self.own or (
-            isinstance(label, int) and not task.answers_text and (not old or not new or old == new)
-        ):
-            return label  # type: ignore[no-any-return]
+        if isinstance(label, int) and not task.answers_text and (not old or not new or old == new):
+            return label
         name = old[label][-1] if old and isinstance(label, int) and not task.answers_text else label
         return labels.resolve([name], new or old, task.count, task.answers_text)[name]

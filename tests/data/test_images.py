@@ -78,10 +78,17 @@ def test_sixteen_bits_are_kept(encode, pixels):
 def test_a_sixteen_bit_run_stays_sixteen_bit(tmp_path):
     (tmp_path / "deep.png").write_bytes(imagecodecs.png_encode(DEEP))
     recorder = Recorder(lambda batch: linear(batch // 257))
-    run = pinprick.run(recorder, tmp_path / "deep.png", eps=0.2)
+    run = pinprick.run(recorder, tmp_path / "deep.png", eps=0.2, input_type="uint16")
     assert np.array_equal(recorder.rows[0], DEEP)
     assert np.array_equal(run.example(run.samples[0]), recorder.rows[-1])
     assert run.samples[0].distance == pytest.approx(0.2, abs=1e-4)
+
+
+def test_a_function_gets_eight_bits_unless_it_asks_and_the_run_says_so(tmp_path):
+    (tmp_path / "deep.png").write_bytes(imagecodecs.png_encode(PICTURE.astype(np.uint16) * 257))
+    recorder = Recorder()
+    assert "had 16 bits" in pinprick.run(recorder, tmp_path / "deep.png").html
+    assert np.array_equal(recorder.rows[0], PICTURE)
 
 
 def test_a_huge_picture_is_refused_from_its_header():

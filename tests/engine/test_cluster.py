@@ -1,17 +1,17 @@
 """Workers on real Ray, on loopback."""
 
+import contextlib
 import os
-import socket
-import subprocess
 import sys
+import time
 from pathlib import Path
 
+import numpy as np
+import psutil
 import pytest
 from helpers import images, linear, results, write_onnx
 
 import pinprick
-
-pytestmark = pytest.mark.xdist_group("ray")
 
 MODEL = """
 import os, pathlib, numpy as np
@@ -33,13 +33,8 @@ def predict(batch):
 def cluster():
     from ray.cluster_utils import Cluster
 
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
     node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 100 * 2**20}
-    nodes = Cluster(
-        initialize_head=True, head_node_args={**node, "port": port, "include_dashboard": False}
-    )
+    nodes = Cluster(initialize_head=True, head_node_args={**node, "include_dashboard": False})
     try:
         nodes.add_node(**node)
         yield nodes.address
@@ -84,22 +79,16 @@ def test_more_workers_than_the_cluster_holds_is_refused(cluster):
         pinprick.run("model.onnx", images(), ray=cluster, workers=3)
 
 
-def test_workers_on_this_machine_from_the_command_line():
-    import numpy as np
-
+def test_workers_on_this_machine_listen_on_loopback_only():
     write_onnx("model.onnx")
     np.save("x.npy", images(12))
-    command = [
-        sys.executable,
-        "-m",
-        "pinprick",
-        "run",
-        "model.onnx",
-        "x.npy",
-        "--workers",
-        "2",
-        "--out",
-        "run",
-    ]
-    subprocess.run(command, check=True, timeout=200)
+    users = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
+    command = ["-m", "pinprick", "run", "model.onnx", "x.npy", "--workers", "2", "--out", "run"]
+    process, addresses = psutil.Popen([sys.executable, *command], env=users), set()
+    while process.poll() is None:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            for child in [process, *process.children(recursive=True)]:
+                addresses |= {c.laddr.ip for c in child.net_connections() if c.status == "LISTEN"}
+        time.sleep(0.1)
+    assert {address.removeprefix("::ffff:") for address in addresses} - {"::1"} == {"127.0.0.1"}
     assert results(pinprick.Run("run")) == results(pinprick.run("model.onnx", "x.npy"))

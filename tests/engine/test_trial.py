@@ -105,6 +105,15 @@ def test_random_answers_are_not_successes(flips, form, labelled):
     assert run.queries == len(recorder.rows)
 
 
+def test_slight_noise_on_a_slighter_margin_is_not_a_success():
+    rng = np.random.default_rng(0)
+
+    def wobbly(batch):
+        return np.array([100.01, 100]) + rng.normal(0, 0.01, (len(batch), 2))
+
+    assert pinprick.run(wobbly, images(10), [0] * 10, budget=20).summary["fooled"] == 0
+
+
 def test_a_random_dense_model_is_not_fooled():
     rng = np.random.default_rng(0)
     run = pinprick.run(

@@ -124,6 +124,7 @@ def test_a_function_in_a_file():
         ("empty.py", "name the function"),
         ("weights.pt", "cannot tell what model"),
         (7, "not int"),
+        ("http://me:pass/word@127.0.0.1/", "^the model's URL has no valid host"),
     ],
 )
 def test_bad_models_are_named(model, message):

@@ -41,7 +41,6 @@ FORMS = {
     "float labels": lambda s: s.argmax(axis=1) * 1.0,
     "one-hot": lambda s: np.eye(2, dtype=int)[s.argmax(axis=1)],
     "pooled": lambda s: s[..., None, None],
-    "squeezed": np.squeeze,
     "tensor": lambda s: torch.tensor(s, requires_grad=True),
     "dict": lambda s: {"features": s * 0, "logits": s},
     "tuple": lambda s: (s, s * 0),
@@ -81,6 +80,12 @@ def test_every_form_of_output_agrees_with_two_columns(form):
 def test_what_cannot_be_read_is_named(form, options, message):
     with pytest.raises(pinprick.InputError, match=message):
         pinprick.run(lambda batch: form(two_columns(batch)), DATA, **options)
+
+
+@pytest.mark.parametrize("extra", [-1, 1])
+def test_a_wrong_row_count_is_no_verdict(extra):
+    with pytest.raises(pinprick.IncompleteError, match=f"answered {1 + extra} rows when sent 1"):
+        pinprick.run(lambda batch: np.zeros(len(batch) + extra), DATA)
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])

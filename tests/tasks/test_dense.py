@@ -87,6 +87,13 @@ def test_mask_files_are_paired_by_stem_and_framed_with_their_images(form, tmp_pa
     assert run.samples[0].score_clean == pytest.approx(MIOU)
 
 
+def test_masks_kept_beside_the_inputs_are_not_inputs(tmp_path):
+    write_images(tmp_path / "set/images", PICTURE)
+    write_images(tmp_path / "set/masks", [MASK])
+    run = pinprick.run(labels, "set", masks="set/masks", ignore=9, budget=0)
+    assert [s.id for s in run.samples] == ["images/0.png"]
+
+
 def test_an_input_without_a_mask_is_named(tmp_path):
     write_images(tmp_path / "images", images(2))
     write_images(tmp_path / "masks", [MASK])

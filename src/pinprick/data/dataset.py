@@ -1,9 +1,8 @@
 """DATA as a list of items, each loaded only when its turn comes."""
 
+import contextlib
 import itertools
-import math
 import os
-import zipfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,14 +12,13 @@ import numpy as np
 import xxhash
 from PIL import Image
 
-from pinprick.data import formats, masks, tables
+from pinprick.data import batches, formats, masks, tables
 from pinprick.data.formats import Loaded, Needs
 from pinprick.data.labels import Label
 from pinprick.errors import InputError, SampleError, describe
-from pinprick.space import Array, check_range, usual_range
+from pinprick.space import Array
 
 LITTER = ("__MACOSX", "@eaDir", "__pycache__")
-MOST_ARCHIVE_BYTES = 16 * 2**30
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,16 +51,13 @@ class Dataset:
     ) -> "Dataset":
         if isinstance(data, str | os.PathLike):
             name = str(Path(data).resolve())
-            ids, sources, found = _from_path(Path(data))
+            ids, sources, found = _from_path(Path(data), apart=mask_source)
         else:
             name, (ids, sources, found) = "arrays", _from_memory(data)
         if not ids:
             raise InputError(f"no inputs found in {name}")
         if isinstance(sources, np.ndarray) and sources.dtype.kind in "uif" and sources.size:
-            found_range = usual_range(sources)
-            if needs.bounds and sources.dtype != np.uint8:
-                check_range(sources, *needs.bounds)
-            needs = replace(needs, bounds=needs.bounds or found_range)
+            needs = replace(needs, bounds=batches.bounds(sources, needs.bounds))
         labels = found if labels is None else labels
         if mask_source is None and np.ndim(labels) > 2:
             labels, mask_source = None, labels
@@ -87,12 +82,13 @@ class Dataset:
     def load(self, item: Item) -> Sample:
         try:
             if isinstance(item.source, str):
-                loaded = formats.decode(item.source, Path(item.source).read_bytes(), self.needs)
+                loaded = formats.decode(item.source, formats.read(item.source), self.needs)
             else:
                 loaded = formats.from_array(item.source, self.needs)
+                batches.release(item.source)
             mask = item.mask
             if isinstance(mask, Path):
-                mask = masks.decode(mask.name, mask.read_bytes())
+                mask = masks.decode(mask.name, formats.read(mask))
             mask = None if mask is None else masks.fit(mask, loaded, self.needs)
         except Exception as error:  # Decoders raise all kinds of error on a damaged file.
             raise SampleError(f"cannot be read: {describe(error)}") from error
@@ -104,8 +100,10 @@ class Dataset:
         for part in (item.source, item.mask):
             if isinstance(part, np.ndarray):
                 digest.update(f"{part.shape}{part.dtype}".encode() + part.tobytes())
-            elif part is not None and os.access(part, os.R_OK) and Path(part).is_file():
-                digest.update(Path(part).read_bytes())
+                batches.release(part)
+            elif part is not None:
+                with contextlib.suppress(OSError, SampleError):  # Loading will report it.
+                    digest.update(formats.read(part))
         return digest.hexdigest()
 
 
@@ -132,12 +130,17 @@ def files_under(folder: Path) -> dict[str, Path]:
     return dict(sorted(found.items()))
 
 
-def _from_path(path: Path) -> tuple[list[str], Any, Any]:
+def _from_path(path: Path, apart: Any = None) -> tuple[list[str], Any, Any]:
     suffix = path.suffix.lower()
     if not path.exists():
         raise InputError(f"no such file or folder: {path}")
     if path.is_dir():
         files = files_under(path)
+        if isinstance(apart, str | os.PathLike):  # Masks kept beside the inputs are not inputs.
+            masks_at = Path(apart).resolve()
+            files = {
+                n: f for n, f in files.items() if not f.parent.resolve().is_relative_to(masks_at)
+            }
         nested = ["/" in name for name in files]
         if any(nested) and not all(nested):
             loose = list(files)[nested.index(False)]
@@ -150,37 +153,18 @@ def _from_path(path: Path) -> tuple[list[str], Any, Any]:
         sources = [str(path.parent / name) for name in listing]
         return list(listing), sources, list(listing.values()) if labelled else None
     if suffix in (".npy", ".npz"):
-        try:
-            x, y = _read_batch(path)
-        except (ValueError, OSError, EOFError, zipfile.BadZipFile) as error:
-            raise InputError(f"cannot read {path}: {error}") from error
+        x, y = batches.read(path)
         return *_from_memory(x)[:2], y
     if path.name.lower().endswith(formats.SUFFIXES):
         return [path.name], [str(path)], None
     raise InputError(f"{path} is no folder, CSV, .npy or .npz batch, image, sound or volume")
 
 
-def _read_batch(path: Path) -> tuple[Array, Array | None]:
-    if path.suffix.lower() == ".npy":
-        with path.open("rb") as file:
-            formats.npy_header(file)
-        return np.load(path, mmap_mode="r", allow_pickle=False), None
-    with zipfile.ZipFile(path) as archive:
-        if "x.npy" not in archive.namelist():
-            raise InputError(f"it needs an array named x, but has {archive.namelist()}")
-        for member in {"x.npy", "y.npy"} & set(archive.namelist()):
-            shape, dtype = formats.npy_header(archive.open(member))
-            if math.prod(shape) * dtype.itemsize > MOST_ARCHIVE_BYTES:
-                raise InputError("it is over the limit of 16 GiB; an .npy batch has none")
-    with np.load(path, allow_pickle=False) as arrays:
-        return arrays["x"], arrays.get("y")
-
-
 def _from_memory(data: Any) -> tuple[list[str], Any, None]:
     if isinstance(data, Sequence):
         rows: Any = [_as_source(row) for row in data]
     else:
-        rows = np.asarray(data.detach().cpu() if hasattr(data, "detach") else data)
+        rows = np.asanyarray(data.detach().cpu() if hasattr(data, "detach") else data)
         if rows.ndim < 2:
             raise InputError(f"a batch has one input a row, but this has shape {rows.shape}")
     return [str(number) for number in range(len(rows))], rows, None

@@ -5,6 +5,7 @@ import io
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from pinprick.errors import InputError, SampleError
 from pinprick.extras import require
 from pinprick.space import Array, Space, space_of
 
+MOST_FILE_BYTES = 2**30
 MOST_ENTRIES = 120_000_000
 IMAGE_SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".webp", ".tif", ".tiff", ".bmp", ".gif"),
@@ -93,6 +95,8 @@ class Loaded:
     format: Format
     source_extent: tuple[int, ...]
     """Its extent before any resizing, which a mask must share."""
+    reduced: bool = False
+    """Whether it lost bits to suit the model."""
 
 
 def decode(name: str, content: bytes, needs: Needs) -> Loaded:
@@ -110,7 +114,8 @@ def decode(name: str, content: bytes, needs: Needs) -> Loaded:
         needs.framing, channels=needs.framing.channels or (None if needs.as_stored else 3)
     )
     row = np.ascontiguousarray(framing.apply(pixels))
-    return Loaded(row, replace(space_of(row, "image"), channel_axis=2), Png(), pixels.shape[:2])
+    space = replace(space_of(row, "image"), channel_axis=2)
+    return Loaded(row, space, Png(), pixels.shape[:2], row.dtype != pixels.dtype)
 
 
 def from_array(values: Array, needs: Needs) -> Loaded:
@@ -124,6 +129,12 @@ def from_array(values: Array, needs: Needs) -> Loaded:
         row = np.ascontiguousarray(needs.framing.apply(row))
         space = replace(space, shape=row.shape)
     return Loaded(row, space, Npy(), extent)
+
+
+def read(path: str | Path) -> bytes:
+    if Path(path).stat().st_size > MOST_FILE_BYTES or not Path(path).is_file():
+        raise SampleError("is not a plain file within the limit of 1 GiB")
+    return Path(path).read_bytes()
 
 
 def check_size(shape: tuple[int, ...]) -> None:

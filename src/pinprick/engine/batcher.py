@@ -74,7 +74,8 @@ class Engine:
         while self.ready:
             self.meter.refund(self.oracle.cost(_queries(self.ready.pop())))
         if self.threads:
-            self.threads.shutdown(wait=False)
+            # A local model is handed back only once it is idle; a server may never answer.
+            self.threads.shutdown(wait=not self.oracle.model.remote)
         return self._report()
 
     def _report(self) -> Progress:

@@ -5,6 +5,9 @@ import logging
 import os
 from collections.abc import Iterator
 from typing import Any
+from unittest import mock
+
+import joblib
 
 from pinprick.engine.batcher import Engine
 from pinprick.engine.outcome import Job, Progress, Query
@@ -43,15 +46,15 @@ class RayCrew:
         self.deaths = 0
 
     def _connect(self, address: str | None) -> None:
-        local = {
-            "num_cpus": max(self.size, os.cpu_count() or 1),
-            "include_dashboard": False,
-            "_node_ip_address": "127.0.0.1",
-        }
+        if address is None:
+            cpus = max(self.size, joblib.cpu_count())
+            with _on_loopback(self.ray):
+                self.ray.init(
+                    "local", num_cpus=cpus, include_dashboard=False, logging_level=logging.ERROR
+                )
+            return
         try:
-            self.ray.init(
-                address or "local", logging_level=logging.ERROR, **({} if address else local)
-            )
+            self.ray.init(address, logging_level=logging.ERROR)
         except (ConnectionError, ValueError) as error:
             raise InputError(f"cannot reach Ray at {address}: {error}") from None
 
@@ -112,3 +115,17 @@ class RayCrew:
     def _disconnect(self) -> None:
         if self.owns_ray:
             self.ray.shutdown()
+
+
+@contextlib.contextmanager
+def _on_loopback(ray: Any) -> Iterator[None]:
+    """Ray runs whatever is sent to its ports, and on Linux opens them to the network by default.
+
+    It ignores a loopback address that it is given, so use its switch for a single machine.
+    """
+    constants = ray._private.ray_constants
+    with (
+        mock.patch.dict(os.environ, {constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0"}),
+        mock.patch.object(constants, "ENABLE_RAY_CLUSTER", False),
+    ):
+        yield

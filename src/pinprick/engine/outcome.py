@@ -57,6 +57,8 @@ class Finding:
     gain: float | None = None
     no_signal: bool = False
     """No candidate moved the scores at all."""
+    reduced: bool = False
+    """It was a 16-bit picture, and the model takes 8."""
     lesson: list[Attempt] = field(default_factory=list)
     error: str | None = None
 

@@ -29,6 +29,7 @@ MOST_REPEATS = 500
 """An attack that offers nothing new this many times in a row has run out of ideas."""
 WATCHED_INPUTS = 8
 """Bare labels hide randomness, so the first inputs' examples are asked about more often."""
+MARGIN_DRIFT = 0.1
 CONFIRMATIONS = {"steady": (1, 0), "watched": (4, 2), "erratic": (20, 5)}
 """How often an example, and then the clean input, must repeat their answers."""
 
@@ -62,7 +63,7 @@ class Trial:
     def __init__(self, job: Job, plan: Plan) -> None:
         self.job, self.plan = job, plan
         self.loaded, self.space = job.sample.loaded, job.sample.loaded.space
-        self.finding = Finding(label=job.sample.label)
+        self.finding = Finding(label=job.sample.label, reduced=self.loaded.reduced)
         self.outcome = Outcome(job.position, self.finding)
         self.best: Example | None = None
         self.first_success: int | None = None
@@ -136,7 +137,7 @@ class Trial:
             target.spent, repeats = self._spent, 0
             won = answer.fooled if answer.loss is None else answer.loss < lowest
             lowest = min(lowest, answer.loss or 0)
-            moved = moved or answer.loss != target.clean.loss
+            moved = moved or not np.array_equal(answer.output, target.clean.output)  # type: ignore[arg-type]
             self.finding.no_signal = plan.sees_scores and not moved
             if not plan.task.dense:
                 known[key] = replace(answer, output=None)
@@ -196,17 +197,21 @@ class Trial:
     def _confirm(self, example: Example) -> Asking[bool]:
         """Ask again, one row at a time, and more often the less the model can be trusted."""
         watched = self.job.position < WATCHED_INPUTS and not self.plan.task.has_scores
-        usual = CONFIRMATIONS["watched" if watched and not self.best else "steady"]
-        for side, (row, expected) in enumerate(
-            [(example.row, example.verdict), (self.loaded.row, self.judge.clean)]
-        ):
+        trust = "watched" if watched and not self.best else "steady"
+        pairs = (example.row, example.verdict.answer), (self.loaded.row, self.judge.clean.answer)
+        for side, (row, expected) in enumerate(pairs):
             asked = 0
-            while asked < (CONFIRMATIONS["erratic"] if self.plan.erratic else usual)[side]:
+            while asked < CONFIRMATIONS["erratic" if self.plan.erratic else trust][side]:
                 output, asked = (yield from self._ask(row, "confirmation")), asked + 1
-                if self.judge(output).answer.label != expected.answer.label:
+                answer = self.judge(output).answer
+                if answer.label != expected.label:
                     self.plan.erratic = True
                     return False
-                self.plan.erratic |= not alike(output, expected.answer.output)  # type: ignore[arg-type]
+                assert expected.output is not None
+                self.plan.erratic |= not alike(output, expected.output)
+                # Even slight noise decides the label when the margin is slighter still.
+                if expected.loss and abs((answer.loss or 0) / expected.loss - 1) > MARGIN_DRIFT:
+                    trust = "erratic"
         return True
 
     def _confirm_damage(self, example: Example) -> Asking[None]:

@@ -33,6 +33,7 @@ class Model(ABC):
     most_rows: int | None = None
     fixed_rows: int | None = None
     concurrency = 1
+    remote = False
     crowded = False
     """Whether other calls are under way beside the next one. The engine keeps it up to date."""
     on_retry: Callable[[int], None] | None = None

@@ -21,7 +21,7 @@ class FunctionModel(Model):
             )
         self.function = function
         self.name = getattr(function, "__qualname__", type(function).__qualname__)
-        self.framing = TensorSpec.declared("float32", None, self.inputs).framing
+        self.framing = TensorSpec.declared("uint8", None, self.inputs).framing
 
     def call(self, batch: Array, space: Space) -> Any:
         return self.function(batch)

@@ -33,12 +33,21 @@ class PassingFaultError(SampleError):
 
 class ServedModel(Model):
     runtime = "HTTP"
+    remote = True
     concurrency = 8
     _live = ("client", "pace")
 
     def __init__(self, url: str, settings: Settings) -> None:
         super().__init__(settings)
-        parts = urlsplit(url)
+        try:
+            parts = urlsplit(url)
+            usable = parts.hostname and parts.port != 0
+        except ValueError:
+            usable = False
+        if not usable:  # What was given is not repeated, since it may hold a password.
+            raise InputError(
+                "the model's URL has no valid host and port; percent-encode any password"
+            )
         host = parts.netloc.rpartition("@")[2]
         self.name = urlunsplit((parts.scheme, host, parts.path.rstrip("/"), "", ""))
         self.url, self.query = self.name, parts.query

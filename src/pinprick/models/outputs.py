@@ -34,9 +34,7 @@ class Reader:
             rows = [_row(item) for item in value]
         else:
             # A copy, since some models write every reply into the same buffer.
-            array = _array(value)
-            squeezed = count == 1 and array.ndim <= 1 and array.size and array.shape != (1,)
-            rows = [np.array(row) for row in (array[None] if squeezed else np.atleast_1d(array))]
+            rows = [np.array(row) for row in np.atleast_1d(_array(value))]
         if len(rows) != count:
             raise SampleError(f"the model answered {len(rows)} rows when sent {count}")
         return rows

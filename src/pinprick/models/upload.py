@@ -23,7 +23,7 @@ class UploadModel(ServedModel):
                 "an upload endpoint normalises for itself; drop --mean, --std and --bgr"
             )
         self.url += "/" * url.partition("?")[0].endswith("/")
-        self.framing = TensorSpec.declared("float32", None, self.inputs).framing
+        self.framing = TensorSpec.declared("uint8", None, self.inputs).framing
 
     def call(self, batch: Array, space: Space) -> Any:
         if space.kind != "image" or len(space.extent) != 2:

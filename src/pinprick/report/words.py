@@ -17,6 +17,17 @@ PURPOSES = {
     "resume": "to recognise the model on resuming",
     "interrupted": "for inputs that were interrupted",
 }
+CAUTIONS = {
+    "unfinished": "Incomplete: {} did not finish, and the rate leaves them out. "
+    "Run the same command to resume.",
+    "errors": "Incomplete: {} failed with an error, counted neither as fooled nor as survived.",
+    "erratic_model": "The model gave different answers to the same row. "
+    "Only examples that held on every repeat are counted.",
+    "no_signal": "No signal: on {} no candidate moved the scores. That is not robustness; "
+    "the scores may be rounded or saturated.",
+    "reduced_to_8_bits": "{} had 16 bits, and reached the model scaled to 8. "
+    "If it takes more, pass --input-type uint16.",
+}
 
 
 def percent(share: float | None) -> str:
@@ -124,29 +135,9 @@ def lines(summary: Summary) -> dict[str, str]:
 
 
 def cautions(summary: Summary) -> list[str]:
-    found = [
-        summary["unfinished"]
-        and (
-            f"Incomplete: {count(summary['unfinished'], 'input')} did not finish, "
-            "and the rate leaves them out. Run the same command to resume."
-        ),
-        summary["errors"]
-        and (
-            f"Incomplete: {count(summary['errors'], 'input')} failed with an error, "
-            "counted neither as fooled nor as survived."
-        ),
-        summary["erratic_model"]
-        and (
-            "The model gave different answers to the same row. "
-            "Only examples that held on every repeat are counted."
-        ),
-        summary["no_signal"]
-        and (
-            f"No signal: on {count(summary['no_signal'], 'input')} no candidate moved the scores. "
-            "That is not robustness; the scores may be rounded or saturated."
-        ),
+    return [
+        text.format(count(summary[key], "input")) for key, text in CAUTIONS.items() if summary[key]
     ]
-    return [text for text in found if text]
 
 
 def command(summary: Summary) -> str:

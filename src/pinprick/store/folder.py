@@ -53,9 +53,10 @@ def claim(folder: Path) -> Iterator[Database]:
         raise IncompleteError(f"cannot write to {folder}: {error}") from error
     finally:
         if stillborn:
-            shutil.rmtree(folder)
-            if existed:
-                folder.mkdir()
+            for path in list(folder.iterdir()):
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+            if not existed:
+                folder.rmdir()
 
 
 def begin(database: Database, dataset: Dataset, facts: dict[str, Any]) -> None:

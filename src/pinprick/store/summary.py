@@ -69,11 +69,11 @@ def summarise(database: Database, rows: list[Result]) -> dict[str, Any]:
     unfinished = len(database.unfinished())
     milestones = [*(q for q in MILESTONES if q < settings["budget"]), settings["budget"]]
     labelled = facts["labelled"] and facts.get("task") == "classification"
-    spent, sources, flat = Counter[str](), Counter[str](), 0
+    spent, sources, flat, reduced = Counter[str](), Counter[str](), 0, 0
     for finding in database.findings(0, len(rows) + unfinished):
         spent.update(finding.spent)
         sources.update(attempt.sources[0] for attempt in finding.lesson if attempt.example)
-        flat += finding.no_signal
+        flat, reduced = flat + finding.no_signal, reduced + finding.reduced
     return {
         "inputs": len(rows) + unfinished,
         "correct": correct,
@@ -97,6 +97,7 @@ def summarise(database: Database, rows: list[Result]) -> dict[str, Any]:
             for name in ("distance", "score_clean", "score", "ssim", "gain")
         },
         "no_signal": flat,
+        "reduced_to_8_bits": reduced,
         "erratic_model": database.erratic,
         "best_entries": [
             {"source": source, "examples": count, "share": count / fooled}

@@ -1,0 +1,191 @@
+"""Servers, workers, GPUs, and growth with the size of a run. All but `gpu` need no data.
+
+uv run --extra ray python benchmarks/scale.py [server workers sleepers growth gpu]
+"""
+
+import contextlib
+import http.server
+import json
+import multiprocessing
+import os
+import resource
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from shared import RESNET, chosen, heading, row, seconds
+
+import pinprick
+
+SHAPE = (8, 8, 3)
+INPUTS = np.random.default_rng(0).integers(40, 216, (2000, *SHAPE), dtype=np.uint8)
+WEIGHTS = np.random.default_rng(1).normal(size=(INPUTS[0].size, 10))
+SPAWN = multiprocessing.get_context("spawn")
+
+
+def linear(batch):
+    return (batch.reshape(len(batch), -1) - 128.0) @ WEIGHTS
+
+
+def speed(model, cap=None, **options):
+    """Whole-run queries a second. A slow baseline is stopped after `cap` queries."""
+    with tempfile.TemporaryDirectory() as out:
+        start = time.perf_counter()
+        with contextlib.suppress(pinprick.IncompleteError):
+            pinprick.run(model, INPUTS, out=out, max_queries=cap, **{"eps": "12/255"} | options)
+        spent, run = time.perf_counter() - start, pinprick.Run(out)
+    assert cap or run.summary["complete"]
+    return run.queries / spent, run.queries, run.summary["lag"]
+
+
+def table(title, rows):
+    heading(title, "Queries", "Lag", "Queries a second", "Ratio")
+    first = None
+    for name, (rate, queries, lag) in rows:
+        first = first or rate
+        row(name, queries, lag, f"{rate:.0f}", f"{rate / first:.2f}")
+
+
+class SlowServer(http.server.BaseHTTPRequestHandler):
+    protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+
+    def do_GET(self):
+        self.reply({"inputs": [{"name": "x", "datatype": "UINT8", "shape": [-1, *SHAPE]}]})
+
+    def do_POST(self):
+        (tensor,) = json.loads(self.rfile.read(int(self.headers["content-length"])))["inputs"]
+        scores = linear(np.reshape(tensor["data"], tensor["shape"]))
+        time.sleep(0.05)
+        self.reply(
+            {
+                "outputs": [
+                    {
+                        "name": "y",
+                        "datatype": "FP64",
+                        "shape": scores.shape,
+                        "data": scores.tolist(),
+                    }
+                ]
+            }
+        )
+
+    def reply(self, answer):
+        self.send_response(200)
+        self.send_header("content-length", len(body := json.dumps(answer).encode()))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+def serve(ports):
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), SlowServer) as listener:
+        ports.put(listener.server_port)
+        listener.serve_forever()
+
+
+def server():
+    ports = SPAWN.Queue()
+    (process := SPAWN.Process(target=serve, args=(ports,), daemon=True)).start()
+    url = f"http://127.0.0.1:{ports.get()}/v2/models/linear"
+    try:
+        table(
+            "50 ms of latency",
+            [
+                ("One row at a time", speed(url, 100, concurrency=1, batch_size=1)),
+                ("Defaults", speed(url)),
+                (
+                    "One row a request, 48 in flight",
+                    speed(url, budget=10, concurrency=48, batch_size=1),
+                ),
+            ],
+        )
+    finally:
+        process.terminate()
+
+
+def workers():
+    def busy(batch):
+        end = time.thread_time() + 0.004 * len(batch)
+        while time.thread_time() < end:
+            pass
+        return linear(batch)
+
+    table(
+        "4 ms of work a row",
+        [
+            ("1 worker", speed(busy, 2500, batch_size=16)),
+            ("2 workers", speed(busy, workers=2, batch_size=16)),
+        ],
+    )
+
+
+def sleepers():
+    def sleepy(batch):
+        time.sleep(0.06 * len(batch))
+        return linear(batch)
+
+    table(
+        "60 ms of sleep a row",
+        [
+            ("1 worker", speed(sleepy, 100, batch_size=2)),
+            ("16 workers", speed(sleepy, workers=16, batch_size=2)),
+        ],
+    )
+
+
+def footprint(folder, limit, budget):
+    """Runs in a process of its own. A pattern fools the model about half the time, or never."""
+
+    def model(batch):
+        return (batch[:, 0, 0, 0] > 128) & (budget < 100)
+
+    with tempfile.TemporaryDirectory() as out:
+        spent = seconds(pinprick.run, model, folder, limit=limit, budget=budget, out=out)
+        size = Path(out, "report.html").stat().st_size
+    return spent, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, size / 1e6
+
+
+def growth():
+    heading("64 x 64 files", "Budget", "Seconds", "Peak MB", "Report MB")
+    rng = np.random.default_rng(0)
+    with tempfile.TemporaryDirectory() as folder:
+        for count, limit, budget in [
+            (1000, 100, 100),
+            (1000, 100, 1000),
+            (1000, None, 5),
+            (10_000, None, 5),
+        ]:
+            for number in range(len(os.listdir(folder)), count):  # noqa: PTH208
+                Image.fromarray(rng.integers(120, 137, (64, 64, 3), dtype=np.uint8)).save(
+                    f"{folder}/{number}.bmp"
+                )
+            with ProcessPoolExecutor(1, SPAWN) as pool:
+                spent, peak, size = pool.submit(footprint, folder, limit, budget).result()
+            row(limit or count, budget, f"{spent:.1f}", f"{peak:.0f}", f"{size:.1f}")
+
+
+def gpu():
+    import timm
+    import torch
+
+    network = timm.create_model(RESNET.removeprefix("timm:"), pretrained=True).eval().cuda()
+    x = torch.rand(128, 3, 224, 224, device="cuda")
+    with torch.no_grad():
+        bare = len(x) / min(seconds(lambda: network(x).cpu()) for _ in range(10))
+    images = np.random.default_rng(0).integers(0, 256, (2000, 7, 7, 3), dtype=np.uint8)
+    run = pinprick.run(RESNET, images, eps="1/255", budget=30, device="cuda")
+    whole = run.queries / run.summary["seconds"], run.queries, run.summary["lag"]
+    table("ResNet-50 on a GPU", [("The bare model", (bare, "", "")), ("A whole run", whole)])
+
+
+TABLES = {"server": server, "workers": workers, "sleepers": sleepers, "growth": growth, "gpu": gpu}
+
+if __name__ == "__main__":
+    for name in chosen(TABLES, sys.argv[1:] or list(TABLES)[:-1]):
+        TABLES[name]()
