@@ -107,6 +107,7 @@ class Session:
             database.reopen_errors(self.dataset)
             if database.facts.get("finished") and not database.unfinished():
                 return False
+            database.note(finished=None)
         found = survey.survey(oracle, survey.readable(self.dataset), self.test)
         plan = self._plan(found, database)
         dataset, pool = self._labelled(found)

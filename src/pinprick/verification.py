@@ -16,8 +16,8 @@ from pinprick.engine.outcome import Query
 from pinprick.engine.survey import survey
 from pinprick.errors import IncompleteError, InputError, PinprickError, describe
 from pinprick.models import open_model
-from pinprick.models.base import Model
-from pinprick.settings import Inputs, Settings
+from pinprick.models.base import Model, OwnPreprocessingError
+from pinprick.settings import Settings
 from pinprick.space import Array
 from pinprick.store.database import Database, Stored
 from pinprick.store.run import Run
@@ -62,33 +62,23 @@ def verify(run: Run | str | os.PathLike[str], model: Any = None, **options: Any)
             raise InputError(
                 f"this run tested the Python object {facts['model']}; name it with --model"
             )
-        # A model that brings its own preprocessing must not inherit another's.
-        inherits = (
-            model is None
-            or not (callable(model) or str(model).startswith(("timm:", "hf:")))
-            or _same_object(model, facts)
-        )
-        kept = {
-            name: value
-            for name, value in facts["settings"].items()
-            if inherits or name not in vars(Inputs()) or name == "range"
-        }
-        settings = Settings.of(
-            **kept
-            | {"task": facts.get("task")}
-            | {name: value for name, value in options.items() if value is not None}
-        )
-        with contextlib.closing(
-            open_model(facts["model"] if model is None else model, settings)
-        ) as adapter:
+        given = {name: value for name, value in options.items() if value is not None}
+        stored = facts["settings"] | {"task": facts.get("task")}
+        adapter, settings = _open(facts["model"] if model is None else model, stored, given)
+        with contextlib.closing(adapter):
             adapter.reader.first_will_do = facts["labelled"]
             verifier = _Verifier(database, adapter, settings)
             checks = [verifier.check(row) for row in verifier.saved()]
             return Verification(adapter.name, checks, verifier.oracle.meter.drain().total())
 
 
-def _same_object(model: Any, facts: dict[str, Any]) -> bool:
-    return bool(getattr(model, "__qualname__", type(model).__qualname__) == facts["model"])
+def _open(model: Any, stored: dict[str, Any], given: dict[str, Any]) -> tuple[Model, Settings]:
+    settings = Settings.of(**stored | given)
+    try:
+        return open_model(model, settings), settings
+    except OwnPreprocessingError:
+        settings = Settings.of(**stored | dict.fromkeys(("mean", "std", "bgr")) | given)
+        return open_model(model, settings), settings
 
 
 class _Verifier:

@@ -57,6 +57,18 @@ def test_files_are_fitted_to_a_small_grey_graph(shape, tmp_path):
     assert pinprick.verify(run).all_confirmed
 
 
+def test_another_model_inherits_normalisation_only_if_it_has_none_of_its_own():
+    weights = write_onnx("model.onnx")
+    write_onnx("copy.onnx")
+    run = pinprick.run("model.onnx", DATA, mean=MEAN, std=STD)
+
+    def function(x):
+        return first((x / 255 - MEAN) / STD).reshape(len(x), -1) @ weights
+
+    for other in ("copy.onnx", function):
+        assert pinprick.verify(run, other).confirmed == run.summary["fooled"] > 0
+
+
 def test_float_arrays_reach_a_graph_as_they_are():
     weights, x = write_onnx("model.onnx", ("n", 20)), np.random.default_rng(0).normal(size=(6, 20))
     assert results(pinprick.run("model.onnx", x, eps=0.3)) == results(

@@ -82,6 +82,14 @@ def test_the_budget_is_never_passed_and_no_thread_is_left(solver, queries):
     assert threading.active_count() <= before
 
 
+def test_the_attack_measures_the_best_direction_that_it_found():
+    x = np.full((1, 200), 0.5)
+    run = pinprick.run(
+        lambda b: b @ SYMMETRIC, x, attack="penetrative", task="signal", eps=0.01, budget=15
+    )
+    assert run.samples[0].gain == pytest.approx(50, rel=1e-3)
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.uint8])
 def test_the_attack_records_the_gain_that_it_measured(dtype):
     gains = np.ones((10, 10))

@@ -26,11 +26,11 @@ def penetrative(target: Target, *, solver: jacobian.Solver = "arnoldi") -> Searc
             vector = search.send((yield from probe.respond(vector)))
     except StopIteration as done:
         directions = done.value[0]
-    for index, direction in enumerate(directions):
+    if len(directions) and target.budget > products + 2:
+        yield from probe.respond(directions[0])
+    for direction in directions:
         for sign in (1, -1):
             yield target.ball.fill(probe.in_every_channel(sign * direction))
-        if index == 0:
-            yield from probe.respond(direction)
 
 
 class _Probe:

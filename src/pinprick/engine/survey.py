@@ -77,7 +77,12 @@ def recognise(oracle: Oracle, dataset: Dataset, database: Database) -> None:
     changed = []
     for position, row, output in database.witnesses():
         item = dataset.items[position]
-        (answer,) = oracle.ask([Query(row, dataset.load(item).loaded.space, "resume")])
+        try:
+            (answer,) = oracle.ask([Query(row, dataset.load(item).loaded.space, "resume")])
+        except Exception as error:
+            raise IncompleteError(
+                f"cannot ask the model about stored rows: {describe(error)}"
+            ) from error
         changed.append(None if alike(output, answer) else item.id)
     # An erratic model differs from itself, so only a complete change tells.
     if changed and (all(changed) if database.erratic else any(changed)):

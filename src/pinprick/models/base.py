@@ -7,10 +7,14 @@ from typing import Any
 from pinprick.data.formats import Needs
 from pinprick.data.images import Framing
 from pinprick.data.labels import ClassNames
-from pinprick.errors import IncompleteError
+from pinprick.errors import IncompleteError, InputError
 from pinprick.models.outputs import Reader
 from pinprick.settings import Settings
 from pinprick.space import Array, Space
+
+
+class OwnPreprocessingError(InputError):
+    """Normalisation was asked for, but the model does its own."""
 
 
 class Model(ABC):
@@ -50,6 +54,12 @@ class Model(ABC):
 
     def ask(self, batch: Array, space: Space) -> list[Array]:
         return self.reader.rows(self.call(batch, space), len(batch))
+
+    def refuse_normalising(self) -> None:
+        if self.inputs.mean or self.inputs.std or self.inputs.bgr:
+            raise OwnPreprocessingError(
+                f"{self.name} does its own preprocessing, so --mean, --std and --bgr do not apply"
+            )
 
     def saw_version(self, version: str | None) -> None:
         if version and self.version and version != self.version:

@@ -37,9 +37,8 @@ class PublishedModel(Model):
 
     def __init__(self, name: str, settings: Settings) -> None:
         super().__init__(settings)
-        if self.inputs.mean or self.inputs.std or self.inputs.bgr:
-            raise InputError(f"{name} brings its own normalisation; drop --mean, --std and --bgr")
         self.name = name
+        self.refuse_normalising()
         self.inner, card = _load(name, replace(settings, inputs=Inputs()))
         self.framing, self.class_names, self.fingerprint = (
             card.framing,

@@ -18,10 +18,7 @@ class UploadModel(ServedModel):
 
     def __init__(self, url: str, settings: Settings) -> None:
         super().__init__(url, settings)
-        if self.inputs.mean or self.inputs.std or self.inputs.bgr:
-            raise InputError(
-                "an upload endpoint normalises for itself; drop --mean, --std and --bgr"
-            )
+        self.refuse_normalising()
         self.url += "/" * url.partition("?")[0].endswith("/")
         self.framing = TensorSpec.declared("uint8", None, self.inputs).framing
 

@@ -65,7 +65,7 @@ def _example(database: Database, row: Stored) -> Card:
         )
     panels = [
         (f"Original: {was}", before),
-        (f"Perturbation, {factor:.3g} times enlarged", change),
+        (f"Perturbation, x {factor:.3g}", change),
         (f"Example: {now}", after),
     ]
     spent = (

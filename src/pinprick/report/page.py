@@ -12,7 +12,7 @@ from pinprick.report import charts, gallery, words
 from pinprick.store.database import Database
 from pinprick.store.summary import Result
 
-MOST_CLASSES, MOST_ERRORS = 10, 20
+MOST_CLASSES, MOST_ERRORS = 8, 20
 
 
 @dataclass(frozen=True)

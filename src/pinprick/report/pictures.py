@@ -30,7 +30,8 @@ def middle(values: Array, channel_axes: int = 0) -> Array:
 
 def magnified(change: Array) -> tuple[Array, float]:
     """A difference around mid-grey, and how many times it is enlarged."""
-    factor = 0.5 / (float(np.abs(change).max()) or 0.5)
+    sizes = np.abs(change[change != 0])
+    factor = max(1.0, 0.5 / float(np.quantile(sizes, 0.98))) if sizes.size else 1.0
     return 0.5 + factor * change, factor
 
 
