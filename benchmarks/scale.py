@@ -8,7 +8,7 @@ import http.server
 import json
 import multiprocessing
 import os
-import resource
+import re
 import sys
 import tempfile
 import time
@@ -119,8 +119,8 @@ def workers():
     table(
         "4 ms of work a row",
         [
-            ("1 worker", speed(busy, 2500, batch_size=16)),
-            ("2 workers", speed(busy, workers=2, batch_size=16)),
+            ("1 worker", speed(busy, 2500, batch_size=48)),
+            ("2 workers", speed(busy, workers=2, batch_size=48)),
         ],
     )
 
@@ -148,7 +148,9 @@ def footprint(folder, limit, budget):
     with tempfile.TemporaryDirectory() as out:
         spent = seconds(pinprick.run, model, folder, limit=limit, budget=budget, out=out)
         size = Path(out, "report.html").stat().st_size
-    return spent, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, size / 1e6
+    # Linux's own figure: `getrusage` would report the parent's peak, if that is higher.
+    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
+    return spent, int(peak) / 1024, size / 1e6
 
 
 def growth():
