@@ -14,14 +14,14 @@ from pinprick.numerics.rates import mcnemar
 
 RIVALS = {
     "Linf 12/255": ["adba", "dpattack", "lsdat"],
-    "Linf 4/255": ["dpattack"],
-    "L2 20": ["surfree", "cgba", "lsdat"],
-    "L2 10": ["surfree", "cgba", "lsdat"],
-    "L2 5": ["surfree", "cgba"],
+    "Linf 4/255": ["dpattack", "lsdat"],
+    "L2 20": ["surfree", "cgba", "geoda", "lsdat"],
+    "L2 10": ["surfree", "cgba", "geoda", "lsdat"],
+    "L2 5": ["surfree", "cgba", "geoda", "lsdat"],
     "L0 1%": ["sparse-evo", "lsdat"],
 }
-SLOW = ("Linf 4/255", "L2 5")
-"""Most inputs survive here and take the whole budget, so these run on the shorter list."""
+LONG_RIVALS = {"linf": "dpattack", "l2": "cgba", "l0": "sparse-evo"}
+"""The strongest at 1,000 queries, as their authors' code measures."""
 
 
 def attack(folder, ball, listing="eval100.csv", model=RESNET, **options):
@@ -30,24 +30,23 @@ def attack(folder, ball, listing="eval100.csv", model=RESNET, **options):
 
 
 def default(folder, ball):
-    return attack(folder, ball, "eval100.csv" if ball in SLOW else "eval.csv")
+    return attack(folder, ball, "eval.csv")
 
 
-def rival(folder, ball, name, queries, budget=100, **options):
+def guided(folder, ball, limit=50, **options):
+    return attack(folder, ball, surrogate="public", budget=10, limit=limit, **options)
+
+
+def rival(folder, ball, name, queries, **options):
     """Which inputs a rival fools within so many queries."""
     if name == "lsdat":
-        options = {"budget": 2 * budget if ball != "L2 10" else budget} | options
-        return fooled(
-            attack(folder, ball, attack=name, donors=folder / "tune.csv", **options), queries
-        )
-    options |= {"budget": budget} if budget != 100 else {}
-    if ball.startswith("L2"):  # A boundary search ignores the ball, so one run serves every size.
-        return fooled(
-            attack(folder, "L2 20", attack=name, minimize=True, **options),
-            queries,
-            float(BALLS[ball][1]),
-        )
-    return fooled(attack(folder, ball, attack=name, minimize=False, **options), queries)
+        run = attack(folder, ball, attack=name, donors=folder / "tune.csv", **options)
+    elif ball.startswith("L2"):  # A boundary search ignores the ball, so one run serves every size.
+        run = attack(folder, "L2 20", attack=name, minimize=True, **options)
+        return fooled(run, queries, float(BALLS[ball][1]))
+    else:
+        run = attack(folder, ball, attack=name, **options)
+    return fooled(run, queries)
 
 
 def paired(ours, theirs):
@@ -92,7 +91,7 @@ def rivals(folder):
 def surrogates(folder):
     heading("`--surrogate public`", "n", "1 query", "3", "10")
     for ball in BALLS:
-        run = attack(folder, ball, surrogate="public", budget=10, limit=25 if ball in SLOW else 50)
+        run = guided(folder, ball)
         row(ball, run.summary["correct"], *(rate(fooled(run, queries)) for queries in (1, 3, 10)))
 
 
@@ -107,13 +106,11 @@ def scores(folder):
 def other_models(folder):
     heading("Model", "Ball", "n", "`auto`, 10", "Rival", "Rival, 100", "Paired")
     for model, limit in [("timm:resnet50.a1_in1k", 40), ("hf:google/vit-base-patch16-224", 24)]:
-        for ball, name in [("Linf 12/255", "dpattack"), ("L2 20", "surfree")]:
+        for ball, name in [("Linf 12/255", "dpattack"), ("L2 20", "lsdat")]:
             ours = fooled(attack(folder, ball, model=model, budget=10, limit=limit), 10)
-            theirs = fooled(attack(folder, ball, model=model, attack=name, limit=limit), 100)
+            theirs = rival(folder, ball, name, 100, model=model, limit=limit)
             row(model, ball, len(ours), rate(ours), name, rate(theirs), paired(ours, theirs))
-    ours = fooled(
-        attack(folder, "Linf 12/255", model=model, budget=10, limit=limit, surrogate="public"), 10
-    )
+    ours = fooled(guided(folder, "Linf 12/255", limit, model=model), 10)
     row(f"{model}, with surrogates", "Linf 12/255", len(ours), rate(ours), "", "", "")
 
 
@@ -136,12 +133,11 @@ def ablation(folder):
 
 
 def long_runs(folder):
-    heading("n = 50", "Rival", "Queries", "`auto`", "Rival", "Paired")
-    for ball, names in RIVALS.items():
-        run = attack(folder, ball, budget=1000, limit=50)
-        for name, queries in itertools.product(set(names) - {"lsdat"}, (300, 1000)):
-            ours, theirs = fooled(run, queries), rival(folder, ball, name, queries, 1000, limit=50)
-            row(ball, name, queries, rate(ours), rate(theirs), paired(ours, theirs))
+    heading("Ball", "n", "Queries", "`auto`", "Rival", "Fooled", "Paired")
+    for (ball, (norm, _)), queries in itertools.product(BALLS.items(), (300, 1000)):
+        ours = fooled(attack(folder, ball, budget=1000, limit=50), queries)
+        theirs = rival(folder, ball, name := LONG_RIVALS[norm], queries, budget=1000, limit=50)
+        row(ball, len(ours), queries, rate(ours), name, rate(theirs), paired(ours, theirs))
 
 
 TABLES = {

@@ -1,0 +1,151 @@
+"""The two papers' rivals, run by Foolbox and ART themselves and counted from outside.
+
+uv run --group benchmarks python benchmarks/peers.py IMAGENET_DIR [boundary low-frequency cost]
+"""
+
+import contextlib
+import sys
+import warnings
+from pathlib import Path
+
+import foolbox
+import numpy as np
+from art.attacks.evasion import PixelAttack, SignOPTAttack, ZooAttack
+from art.estimators.classification import BlackBoxClassifierNeuralNetwork
+from PIL import Image
+from scipy import ndimage, special
+from shared import RESNET, chosen, fooled, heading, measure, rate, row
+
+import pinprick
+from pinprick.data.tables import read_listing
+from pinprick.models import open_model
+from pinprick.settings import Settings
+from pinprick.space import space_of
+
+IMAGES, BUDGET, RADII = 10, 1000, (5, 10, 20)
+np.random.seed(0)  # noqa: NPY002 - both libraries draw from the global generator.
+
+
+class SpentError(Exception):
+    """Neither library can be given a hard budget, so the model stops it."""
+
+
+class Referee:
+    """The model as a library sees it. Any query that fools counts, returned as a result or not."""
+
+    def __init__(self, model, image, label):
+        self.model, self.space, self.x, self.label = model, space_of(image), image / 255, label
+        self.queries, self.nearest = 0, np.inf
+
+    def __call__(self, batch):
+        scores = []
+        for point in np.asarray(batch, np.float32).clip(0, 1):
+            if self.queries == BUDGET or self.nearest <= min(RADII):
+                raise SpentError
+            self.queries += 1
+            scores.append(np.ravel(self.model.call(255 * point[None], self.space)))
+            if scores[-1].argmax() != self.label:
+                self.nearest = min(self.nearest, np.linalg.norm(point - self.x))
+        return np.array(scores)
+
+
+def in_foolbox(attack):
+    def run(referee):
+        model = foolbox.models.NumPyModel(referee, (0, 1), "channels_last")
+        attack(model, referee.x[None].astype(np.float32), np.array([referee.label]), epsilons=None)
+
+    return run
+
+
+def in_art(predict, shape, classes, top=1):
+    return BlackBoxClassifierNeuralNetwork(predict, shape, classes, False, clip_values=(0, top))
+
+
+def sign_opt(referee):
+    """With its default of 100 starting directions, it would spend most of the budget on those."""
+    model = in_art(referee, referee.x.shape, 1000)
+    attack = SignOPTAttack(model, targeted=False, num_trial=10, k=100)
+    attack.generate(referee.x[None].astype(np.float32), np.array([referee.label]))
+
+
+def boundary(folder):
+    model = open_model(RESNET, Settings())
+    heading(f"{BUDGET} queries", "Paper, L2 5 / 10 / 20", "n", *(f"L2 {r}" for r in RADII))
+    for name, paper, attack in [
+        ("Boundary", "8.5 / 15.4 / 27.0", in_foolbox(foolbox.attacks.BoundaryAttack())),
+        ("HopSkipJump", "7.0 / 14.8 / 28.4", in_foolbox(foolbox.attacks.HopSkipJumpAttack())),
+        ("Sign-OPT", "7.5 / 15.8 / 32.5", sign_opt),
+    ]:
+        nearest = {}
+        for file, label in read_listing(folder / "eval100.csv")[:IMAGES]:
+            referee = Referee(model, np.array(Image.open(folder / file).convert("RGB")), int(label))
+            with contextlib.suppress(SpentError):
+                attack(referee)
+            nearest[file] = referee.nearest
+        rates = (rate({file: d <= radius for file, d in nearest.items()}) for radius in RADII)
+        row(name, paper, len(nearest), *rates)
+
+
+def low_frequency(target):
+    """The Bayes attack's space, sampled at random: until it ends, it too has only heard "no"."""
+    height, width, channels = target.x.shape
+    while True:
+        real, imaginary = target.rng.uniform(-1, 1, (2, 12, 12, channels))
+        waves = np.fft.ifft2(real + 1j * imaginary, (height, width), (0, 1)).real
+        yield target.ball.fill(waves.astype(np.float32))
+
+
+def stand_in(folder):
+    heading("Low frequencies, 200 queries", "Paper's Bayes attack", "n", "Fooled", "Mean queries")
+    for norm, eps, paper in [("l2", "20", "66.7, 55.0"), ("linf", "0.05", "67.5, 45.9")]:
+        options = {"attack": low_frequency, "norm": norm, "eps": eps, "budget": 200, "limit": 20}
+        run = measure(RESNET, folder / "eval100.csv", **options)
+        average = f"{run.summary['mean_queries_to_fool'] or 0:.1f}"
+        row(f"{norm} {eps}", paper, run.summary["correct"], rate(fooled(run, 200)), average)
+
+
+class Segmenter:
+    """A small nonlinear filter. For ART, which needs classes, its mean decides between two."""
+
+    queries = 0
+
+    def map(self, plane):
+        self.queries += 1
+        return special.expit(20 * (ndimage.gaussian_filter(plane.astype(float), 1) - 0.4))
+
+    def classify(self, batch, top):
+        shares = np.array([self.map(x.mean(axis=2) / top).mean() for x in batch])
+        return np.stack([shares, 1 - shares], axis=1)
+
+
+def cost(folder):
+    """Queries to get one perturbation: an eigenvector, a whole gradient, or a best pixel."""
+    photograph = Image.open(folder / read_listing(folder / "eval100.csv")[0][0]).convert("L")
+
+    def penetrative(model, x):
+        pinprick.amplified_directions(model.map, x[..., 0], queries=1000, solver="eigsh")
+
+    def zoo(model, x):
+        classifier = in_art(lambda batch: model.classify(batch, 1), x.shape, 2)
+        plain = {"use_resize": False, "use_importance": False, "verbose": False}
+        ZooAttack(classifier, max_iter=1, nb_parallel=x.size, **plain).generate(x[None])
+
+    def one_pixel(model, x):
+        classifier = in_art(lambda batch: model.classify(batch, 255), x.shape, 2, top=255)
+        PixelAttack(classifier, th=1, es=1, verbose=False).generate(np.rint(255 * x[None]))
+
+    heading("Queries", "Penetrative", "ZOO, one gradient", "One-pixel")
+    for side in (16, 32, 64):
+        x, models = np.array(photograph.resize((side, side)), np.float32)[..., None] / 255, []
+        for attack in (penetrative, zoo, one_pixel):
+            models.append(Segmenter())
+            attack(models[-1], x)
+        row(f"{side} x {side}", *(model.queries for model in models))
+
+
+TABLES = {"boundary": boundary, "low-frequency": stand_in, "cost": cost}
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    for table in chosen(TABLES, sys.argv[2:]):
+        TABLES[table](Path(sys.argv[1]))
