@@ -18,7 +18,7 @@ RIVALS = {
     "L2 20": ["surfree", "cgba", "geoda", "lsdat"],
     "L2 10": ["surfree", "cgba", "geoda", "lsdat"],
     "L2 5": ["surfree", "cgba", "geoda", "lsdat"],
-    "L0 1%": ["sparse-evo", "lsdat"],
+    "L0 1%": ["sparse-evo", "geoda", "lsdat"],
 }
 LONG_RIVALS = {"linf": "dpattack", "l2": "cgba", "l0": "sparse-evo"}
 """The strongest at 1,000 queries, as their authors' code measures."""
@@ -35,6 +35,10 @@ def default(folder, ball):
 
 def guided(folder, ball, limit=50, **options):
     return attack(folder, ball, surrogate="public", budget=10, limit=limit, **options)
+
+
+def unaided(folder, ball):
+    return attack(folder, ball, limit=50, param={"tiles": False, "learn": False})
 
 
 def rival(folder, ball, name, queries, **options):

@@ -8,55 +8,54 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
-from auto import RIVALS, attack, default, rival
+from auto import RIVALS, default, guided, rival, unaided
 from shared import fooled
 
-BALL = "L2 10"
+PANELS = ("Linf 12/255", "L2 10", "L0 1%")
+QUERIES = np.unique(np.geomspace(1, 100, 40).round())
+OURS = {
+    "auto, with surrogates": (guided, "#6d1410"),
+    "auto": (default, "#c5332a"),
+    "auto, no prior": (unaided, "#eb8f75"),
+}
+COLOURS = {
+    "lsdat": "#222222",
+    "dpattack": "#1f5fbf",
+    "adba": "#7fb2f0",
+    "surfree": "#1b7f5c",
+    "cgba": "#7cc7a0",
+    "geoda": "#999999",
+    "sparse-evo": "#8a56b8",
+}
+
+
+def draw(axes, name, outcomes, **style):
+    rates = [100 * np.mean(list(each.values())) for each in outcomes]
+    label = f"{name} (n = {len(outcomes[0])})"
+    return label, axes.step(QUERIES[: len(rates)], rates, where="post", **style)[0]
+
+
+def curves(folder, ball, axes):
+    for name, (measured, colour) in OURS.items():
+        run = measured(folder, ball)
+        outcomes = [fooled(run, q) for q in QUERIES if q <= run.summary["budget"]]
+        yield draw(axes, name, outcomes, color=colour, linewidth=2.4)
+    for name in RIVALS[ball]:
+        yield draw(axes, name, [rival(folder, ball, name, q) for q in QUERIES], color=COLOURS[name])
 
 
 def main(folder, out):
-    surrogates = attack(folder, BALL, surrogate="public", budget=10, limit=50)
-    no_prior = attack(folder, BALL, budget=10, param={"tiles": False})
-    ours = {
-        "auto, with surrogates": surrogates,
-        "auto": default(folder, BALL),
-        "auto, no shipped tiles": no_prior,
-    }
-    figure, axes = plt.subplots(figsize=(8, 3.8), layout="constrained")
-    queries = np.unique(np.geomspace(1, 100, 40).round())
-
-    def draw(name, outcomes, **style):
-        rates = [100 * np.mean(list(each.values())) for each in outcomes]
-        axes.step(
-            queries[: len(rates)],
-            rates,
-            where="post",
-            label=f"{name} (n = {len(outcomes[0])})",
-            **style,
-        )
-
-    for (name, run), colour in zip(ours.items(), ("#6d1410", "#c5332a", "#eb8f75"), strict=True):
-        draw(
-            name,
-            [fooled(run, q) for q in queries if q <= run.summary["budget"]],
-            color=colour,
-            linewidth=2.4,
-        )
-    for name, colour in zip(RIVALS[BALL], ("#1f5fbf", "#1b7f5c", "#666666"), strict=True):
-        draw(name, [rival(folder, BALL, name, q) for q in queries], color=colour)
-    axes.set(
-        xscale="log",
-        xlim=(1, 100),
-        ylim=(0, 102),
-        xlabel="Queries for each image",
-        ylabel="Fooled, %",
-    )
-    axes.set_xticks([1, 3, 10, 30, 100], labels=[1, 3, 10, 30, 100])
-    axes.set_title(f"ResNet-50 on ImageNet, labels only, {BALL}", loc="left")
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(axis="y", alpha=0.3)
-    figure.legend(loc="outside right center", frameon=False)
-    figure.savefig(out, dpi=120)
+    figure, panels = plt.subplots(1, 3, figsize=(10, 4), sharey=True, layout="constrained")
+    legend = {}
+    for ball, axes in zip(PANELS, panels, strict=True):
+        legend.update(curves(folder, ball, axes))
+        axes.set(title=ball, xscale="log", xlim=(1, 100), ylim=(0, 102), xlabel="Queries")
+        axes.set_xticks([1, 3, 10, 30, 100], labels=[1, 3, 10, 30, 100])
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(axis="y", alpha=0.3)
+    panels[0].set_ylabel("Fooled, %")
+    figure.legend(legend.values(), legend, loc="outside lower center", ncols=4, frameon=False)
+    figure.savefig(out, dpi=110)
 
 
 if __name__ == "__main__":

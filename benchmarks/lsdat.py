@@ -1,8 +1,9 @@
 """LSDAT on ResNet-50, beside its paper.
 
-uv run --extra torch python benchmarks/lsdat.py IMAGENET_DIR [defaults crops paper]
+uv run --extra torch python benchmarks/lsdat.py IMAGENET_DIR [defaults crops paper paper-rest]
 """
 
+import itertools
 import shutil
 import sys
 from pathlib import Path
@@ -75,23 +76,21 @@ def crops(folder):
     row("Literal (D)", *figures(lsdat(smooth, "l2", "20", "crops.csv", param=LITERAL)))
 
 
-def literal(folder, balls, orders):
+def literal(folder, cases, limit):
     heading("Literal", "Paper", *COLUMNS)
-    for norm, eps in balls:
-        for order in orders:
-            run = lsdat(folder, norm, eps, limit=40, param=LITERAL | {"order": order})
-            row(
-                f"{norm} {eps} ({order[0].upper()})",
-                PAPER[norm, eps][order == "dictionary"],
-                *figures(run),
-            )
+    for (norm, eps), order in cases:
+        run = lsdat(folder, norm, eps, limit=limit, param=LITERAL | {"order": order})
+        paper = PAPER[norm, eps][order == "dictionary"]
+        row(f"{norm} {eps} ({order[0].upper()})", paper, *figures(run))
 
 
+MAIN = [(ball, "dictionary") for ball in list(PAPER)[:3]]
+REST = [case for case in itertools.product(PAPER, ("random", "dictionary")) if case not in MAIN]
 TABLES = {
     "defaults": defaults,
     "crops": crops,
-    "paper": lambda folder: literal(folder, list(PAPER)[:3], ["dictionary"]),
-    "paper-whole": lambda folder: literal(folder, PAPER, ["random", "dictionary"]),
+    "paper": lambda folder: literal(folder, MAIN, 40),
+    "paper-rest": lambda folder: literal(folder, REST, 20),
 }
 
 if __name__ == "__main__":

@@ -1,17 +1,21 @@
-"""Does a black-box test rank an ordinary and an adversarially trained model as white-box PGD does?
+"""A small model with ten classes: adversarial training, and what learning by class is worth.
 
-    uv run --group benchmarks python benchmarks/robust.py
+    uv run --group benchmarks python benchmarks/digits.py [training by-class]
 
 The data is the handwritten digits that scikit-learn bundles (Alpaydin and Kaynak), at 16 x 16.
 """
 
+import sys
+from unittest import mock
+
 import numpy as np
 import torch
-from shared import fooled, heading, rate, row
+from shared import chosen, fooled, heading, rate, row
 from sklearn.datasets import load_digits
 from torch import nn
 
 import pinprick
+from pinprick.attacks import breeding
 
 EPS, TESTED = 32 / 255, 200
 
@@ -38,11 +42,8 @@ def train(x, y, adversarially):
     return network
 
 
-def main():
-    torch.set_num_threads(1)
-    digits = load_digits()
-    images = np.rint(digits.images.repeat(2, 1).repeat(2, 2) * 255 / 16).astype(np.uint8)[..., None]
-    x, y = torch.from_numpy(images).permute(0, 3, 1, 2) / 255, torch.from_numpy(digits.target)
+def training(images, x, y):
+    """Does a black-box test rank the two models as white-box PGD does?"""
     attacks = {
         "`auto`, 100": {"eps": "32/255"},
         "`auto`, 500, scores": {"eps": "32/255", "sees": "scores", "budget": 500},
@@ -67,9 +68,29 @@ def main():
             name,
             int(right.sum()),
             rate(dict(enumerate(broken[right].tolist()))),
-            *(rate(fooled(run, 500)) for run in runs),
+            *(f"{rate(fooled(r, 500))}, {r.summary['mean_queries_to_fool']:.1f}" for r in runs),
         )
 
 
+def by_class(images, x, y):
+    network = train(x[TESTED:], y[TESTED:], adversarially=False)
+    heading("Learning", "n", "1 query", "10")
+    for name, learn, weight in [
+        ("None", False, 0),
+        ("Overall", True, 0),
+        ("By class too", True, breeding.CLASS_WEIGHT),
+    ]:
+        with mock.patch.object(breeding, "CLASS_WEIGHT", weight):
+            run = pinprick.run(network, images, y, eps="64/255", budget=10, param={"learn": learn})
+        row(name, run.summary["correct"], rate(fooled(run, 1)), rate(fooled(run, 10)))
+
+
+TABLES = {"training": training, "by-class": by_class}
+
 if __name__ == "__main__":
-    main()
+    torch.set_num_threads(1)
+    digits = load_digits()
+    images = np.rint(digits.images.repeat(2, 1).repeat(2, 2) * 255 / 16).astype(np.uint8)[..., None]
+    x, y = torch.from_numpy(images).permute(0, 3, 1, 2) / 255, torch.from_numpy(digits.target)
+    for table in chosen(TABLES, sys.argv[1:]):
+        TABLES[table](images, x, y)
