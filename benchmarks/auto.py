@@ -7,7 +7,7 @@ import itertools
 import sys
 from pathlib import Path
 
-from shared import BALLS, RESNET, chosen, fooled, heading, measure, rate, row
+from shared import BALLS, RESNET, WORK, chosen, fooled, heading, measure, rate, row
 
 from pinprick.attacks.surrogates import transfer
 from pinprick.numerics.rates import mcnemar
@@ -137,11 +137,23 @@ def ablation(folder):
 
 
 def long_runs(folder):
-    heading("Ball", "n", "Queries", "`auto`", "Rival", "Fooled", "Paired")
-    for (ball, (norm, _)), queries in itertools.product(BALLS.items(), (300, 1000)):
-        ours = fooled(attack(folder, ball, budget=1000, limit=50), queries)
-        theirs = rival(folder, ball, name := LONG_RIVALS[norm], queries, budget=1000, limit=50)
-        row(ball, len(ours), queries, rate(ours), name, rate(theirs), paired(ours, theirs))
+    """A rival can be ahead only on inputs that `auto` left, so it is run on those alone."""
+    heading(
+        "Ball", "n", "Rival", "`auto`, 300", "Survivors it fools", "1,000", "Survivors it fools"
+    )
+    for ball, (norm, eps) in BALLS.items():
+        ours, cells = attack(folder, ball, budget=1000, limit=50), []
+        left = {q: [key for key, won in fooled(ours, q).items() if not won] for q in (300, 1000)}
+        listing = WORK / f"survivors-{norm}-{eps.replace('/', '-')}.csv"
+        listing.write_text("".join(f"{(folder / key).resolve()}\n" for key in left[300]))
+        for queries, keys in left.items():
+            hits = 0
+            if keys:
+                run = attack(folder, ball, listing.resolve(), attack=LONG_RIVALS[norm], budget=1000)
+                fallen = {Path(key).name: won for key, won in fooled(run, queries).items()}
+                hits = sum(fallen[Path(key).name] for key in keys)
+            cells += rate(fooled(ours, queries)), f"{hits} of {len(keys)}"
+        row(ball, ours.summary["correct"], LONG_RIVALS[norm], *cells)
 
 
 TABLES = {

@@ -23,6 +23,8 @@ def first(x):
         (("n", 3, 12, 16), np.float32, {}, lambda x: first(x) / 255),
         (("n", 12, 16, 3), np.float32, {"range": (-1, 1)}, lambda x: x / 127.5 - 1),
         (("n", 12, 16, 3), np.uint8, {}, lambda x: x),
+        (("n", 576), np.float32, {"input_shape": (3, 12, 16)}, lambda x: first(x) / 255),
+        (("n", 576), np.float32, {"input_shape": (12, 16, 3)}, lambda x: x / 255),
         (
             ("n", 3, 12, 16),
             np.float64,
@@ -55,6 +57,14 @@ def test_files_are_fitted_to_a_small_grey_graph(shape, tmp_path):
     run = pinprick.run("model.onnx", write_images(tmp_path / "data", DATA), eps=0.2)
     assert {run.example(s).shape for s in run.samples if s.example} == {(8, 8, 1)}
     assert pinprick.verify(run).all_confirmed
+
+
+def test_a_flat_graph_asks_for_the_layout_of_pictures():
+    write_onnx("model.onnx", ("n", 576))
+    with pytest.raises(
+        pinprick.InputError, match="flattened, give their layout with --input-shape"
+    ):
+        pinprick.run("model.onnx", DATA)
 
 
 def test_another_model_inherits_normalisation_only_if_it_has_none_of_its_own():

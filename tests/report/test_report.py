@@ -120,3 +120,10 @@ def test_runs_on_other_data_are_not_paired_by_their_row_numbers():
     runs = [pinprick.run(linear, np.roll(images(), shift, 0), budget=1) for shift in (0, 1)]
     with pytest.raises(pinprick.InputError, match="no input in common"):
         pinprick.compare(*runs)
+
+
+@pytest.mark.parametrize("options", [{}, {"param": {"tiles": False}}, {"attack": "lsdat"}])
+def test_every_best_entry_is_drawn_with_its_parts(options):
+    pinprick.run(linear, images(), eps=0.2, budget=10, out="run", **options)
+    page = Path("run/report.html").read_text()
+    assert page.count(">Low-rank part<") == page.count("of successes</p>") > 0

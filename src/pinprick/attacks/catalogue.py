@@ -177,7 +177,10 @@ def check_task(attack: Attack, task: Task, test: Test) -> bool:
     sees_scores = attack.needs_scores or task.name == "signal" or test.sees == "scores"
     if sees_scores and not task.has_scores:
         needy = attack.name if attack.needs_scores else "--sees scores"
-        raise InputError(f"{needy} needs scores, but the model returns labels only")
+        raise InputError(
+            f"{needy} needs scores, but the model returns labels only; "
+            "if another of its outputs holds them, name it with --output"
+        )
     return sees_scores
 
 

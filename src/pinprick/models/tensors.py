@@ -46,15 +46,18 @@ class TensorSpec:
     """Without the batch axis."""
     channels_last: bool = False
     """The layout of pictures, where the shape does not show it."""
+    flat: bool = False
+    """The model takes one vector a row; `shape` is what the user says that it unrolls."""
 
     @classmethod
     def declared(
         cls, dtype: Any, shape: Sequence[Any] | None, inputs: Inputs, last: bool = False
     ) -> "TensorSpec":
+        flat = shape is not None and len(shape) == 1
         shape = inputs.input_shape or shape
         sizes = None if shape is None else tuple(map(fixed_size, shape))
         try:
-            return cls(np.dtype(inputs.input_type or dtype), sizes, last)
+            return cls(np.dtype(inputs.input_type or dtype), sizes, last, flat)
         except TypeError:
             raise InputError(f"cannot send inputs of type {inputs.input_type or dtype}") from None
 
@@ -115,8 +118,12 @@ class TensorSpec:
         pairs = zip(self.shape, have, strict=False)
         if len(have) != len(self.shape) or any(want not in (None, n) for want, n in pairs):
             wanted = " x ".join(str(size or "any") for size in self.shape)
-            raise InputError(f"the model takes inputs of {wanted}, not {batch.shape[1:]}")
-        return batch.reshape(len(batch), *have)
+            cure = "; if it takes them flattened, give their layout with --input-shape"
+            raise InputError(
+                f"the model takes inputs of {wanted}, not {batch.shape[1:]}"
+                + cure * (len(self.shape) == 1 < len(have))
+            )
+        return batch.reshape(len(batch), *([-1] if self.flat else have))
 
 
 def fixed_size(size: Any) -> int | None:

@@ -1,6 +1,8 @@
 """The examples and dictionary entries that a report shows."""
 
 import itertools
+import math
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -85,6 +87,11 @@ def entries(database: Database, summary: dict[str, Any]) -> list[Card]:
             picture = donors[donor_of(source)].picture[:384, :384] / 255
         elif (tile := patterns.tiles().get(source.removeprefix("tile "))) is not None:
             picture = pictures.magnified(patterns.repeated(tile, PREVIEW))[0]
+        elif wave := re.fullmatch(r"(grating|stripes) period ([\d.]+)", source):
+            angle = 0.0 if wave[1] == "stripes" else math.pi / 3  # An entry has no one angle.
+            picture = pictures.magnified(
+                patterns.grating(PREVIEW, float(wave[2]), angle, np.ones(3))
+            )[0]
         panels = []
         if picture is not None:
             low_rank, sparse = decompose(picture, tolerance=0.01)
