@@ -110,7 +110,11 @@ def scores(folder):
 def other_models(folder):
     heading("Model", "Ball", "n", "`auto`, 10", "Rival", "Rival, 100", "Paired")
     for model, limit in [("timm:resnet50.a1_in1k", 40), ("hf:google/vit-base-patch16-224", 24)]:
-        for ball, name in [("Linf 12/255", "dpattack"), ("L2 20", "lsdat")]:
+        for ball, name in [
+            ("Linf 12/255", "dpattack"),
+            ("Linf 12/255", "lsdat"),
+            ("L2 20", "lsdat"),
+        ]:
             ours = fooled(attack(folder, ball, model=model, budget=10, limit=limit), 10)
             theirs = rival(folder, ball, name, 100, model=model, limit=limit)
             row(model, ball, len(ours), rate(ours), name, rate(theirs), paired(ours, theirs))
