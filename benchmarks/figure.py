@@ -12,7 +12,7 @@ from auto import RIVALS, default, guided, rival, unaided
 from shared import fooled
 
 PANELS = ("Linf 12/255", "L2 10", "L0 1%")
-QUERIES = np.unique(np.geomspace(1, 100, 40).round())
+QUERIES = np.arange(1, 101)
 OURS = {
     "auto, with surrogates": (guided, "#6d1410"),
     "auto": (default, "#c5332a"),
