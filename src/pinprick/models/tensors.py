@@ -118,11 +118,10 @@ class TensorSpec:
         pairs = zip(self.shape, have, strict=False)
         if len(have) != len(self.shape) or any(want not in (None, n) for want, n in pairs):
             wanted = " x ".join(str(size or "any") for size in self.shape)
-            cure = "; if it takes them flattened, give their layout with --input-shape"
-            raise InputError(
-                f"the model takes inputs of {wanted}, not {batch.shape[1:]}"
-                + cure * (len(self.shape) == 1 < len(have))
-            )
+            message = f"the model takes inputs of {wanted}, not {batch.shape[1:]}"
+            if len(self.shape) == 1 and len(have) > 1:
+                message += "; if it takes them flattened, give their layout with --input-shape"
+            raise InputError(message)
         return batch.reshape(len(batch), *([-1] if self.flat else have))
 
 
