@@ -107,3 +107,16 @@ def test_the_attack_records_the_gain_that_it_measured(dtype):
     )
     assert run.samples[0].gain == pytest.approx(40, rel=0.02)
     assert np.abs(run.example(run.samples[0]) - x[0].astype(float)).argmax() == 34
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_local_gain_far_above_every_eigenvalue_is_found(seed):
+    """One output pixel reads its neighbours, never itself, so the eigenvalues are all small."""
+    rows, columns = np.indices((64, 64)) - 32
+    weights = np.exp(-((rows - 2) ** 2 + columns**2) / 6) * ((rows != 0) | (columns != 0))
+
+    def f(x):
+        return (weights * x).sum() * (np.hypot(rows, columns) == 0) + 0.01 * np.roll(x, 1)
+
+    found = pinprick.amplified_directions(f, np.ones((64, 64)), seed=seed)
+    assert found.gains[0] > 0.85 * np.linalg.norm(weights)

@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import ndimage
 
 Array: TypeAlias = NDArray[Any]
 Solver: TypeAlias = Literal["arnoldi", "eigsh"]
@@ -20,6 +21,7 @@ Products: TypeAlias = Generator[Array, tuple[Array, Array], Result]
 
 NEGLIGIBLE = 1e-3
 """A direction is new if this share of it lies outside those already tried."""
+ARNOLDI_FIRST = 12
 
 
 class Amplified(NamedTuple):
@@ -37,6 +39,7 @@ class Subspace:
         self.count, self.most = 0, min(most, size)
         self._basis = np.empty((self.most, size), np.float32)
         self._responses = np.empty((self.most, 0), np.float32)
+        self._gram = np.zeros((self.most, self.most))
 
     def novel(self, vector: Array) -> tuple[Array, Array]:
         """The part of a vector outside the subspace, and its coordinates within."""
@@ -57,16 +60,28 @@ class Subspace:
                 (response - known) / size,
             )
             self.count += 1
+            overlaps = self._responses[: self.count] @ self.last_response
+            self._gram[self.count - 1, : self.count] = overlaps
 
     @property
     def last_response(self) -> Array:
         return np.asarray(self._responses[self.count - 1])
 
     def strongest(self, k: int) -> tuple[Array, Array]:
-        responses = self._responses[: self.count]
-        squares, mixes = np.linalg.eigh((responses @ responses.T).astype(np.float64))
-        directions = mixes.T[::-1][:k].astype(np.float32) @ self._basis[: self.count]
-        return directions, np.sqrt(np.maximum(squares[::-1][:k], 0))
+        mixes, gains = self._singular()
+        return mixes[:k] @ self._basis[: self.count], gains[:k]
+
+    @property
+    def strongest_response(self) -> Array:
+        return np.asarray(self._singular()[0][0] @ self._responses[: self.count])
+
+    @property
+    def gain(self) -> float:
+        return float(self._singular()[1].max(initial=0))
+
+    def _singular(self) -> tuple[Array, Array]:
+        squares, mixes = np.linalg.eigh(self._gram[: self.count, : self.count], UPLO="L")
+        return mixes.T[::-1].astype(np.float32), np.sqrt(np.maximum(squares[::-1], 0))
 
 
 def solve(
@@ -83,16 +98,27 @@ def solve(
     if solver == "eigsh" and min(size, products) > 2:
         subspace.add(*(yield (yield from _eigsh(size, products - 1, fold, rng))))
         return subspace.strongest(k)
-    # Arnoldi's recurrence, which needs no symmetry.
-    folded = np.zeros(size, np.float32)
+    # Arnoldi's recurrence needs no symmetry, but it ends at the largest eigenvalue, and a gain can
+    # be far larger. So noise where the output moves most takes over for as long as it adds more.
+    folded, promise = np.zeros(size, np.float32), {"arnoldi": 0.0, "noise": 0.0}
     for _ in range(products):
         if (before := subspace.count) == subspace.most:
             break
-        vector = subspace.novel(folded)[0]
-        if _length(vector) <= NEGLIGIBLE * _length(folded):
+        gain, settled = subspace.gain, k == 1 and before >= ARNOLDI_FIRST
+        if before == ARNOLDI_FIRST:
+            promise["noise"] = 2 * promise["arnoldi"]
+        kind = "noise" if settled and promise["noise"] > promise["arnoldi"] else "arnoldi"
+        if kind == "noise":
+            wanted = _noise_near(fold(subspace.strongest_response).reshape(grid), rng)
+        else:
+            wanted = folded
+        vector = subspace.novel(wanted)[0]
+        if _length(vector) <= NEGLIGIBLE * _length(wanted):
             vector = subspace.novel(rng.standard_normal(size, dtype=np.float32))[0]
         subspace.add(*(yield vector))
-        folded = fold(subspace.last_response) if subspace.count > before else folded * 0
+        promise[kind] += (subspace.gain - gain - promise[kind]) / 3
+        if kind == "arnoldi":
+            folded = fold(subspace.last_response) if subspace.count > before else folded * 0
     return subspace.strongest(k)
 
 
@@ -161,6 +187,12 @@ def _folding(
         return np.asarray(energy[nearest].ravel() * rng.standard_normal(size, dtype=np.float32))
 
     return spread
+
+
+def _noise_near(field: Array, rng: np.random.Generator) -> Array:
+    envelope = np.sqrt(ndimage.gaussian_filter(np.square(field), 2))
+    noise = ndimage.gaussian_filter(rng.standard_normal(field.shape, dtype=np.float32), 1)
+    return np.asarray(envelope * noise).ravel()
 
 
 class _ChannelMix:
