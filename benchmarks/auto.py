@@ -5,6 +5,7 @@ uv run --extra torch python benchmarks/auto.py IMAGENET_DIR [headline rivals sur
 
 import itertools
 import sys
+from functools import partial
 from pathlib import Path
 
 from shared import BALLS, RESNET, WORK, chosen, fooled, heading, measure, rate, row
@@ -41,16 +42,16 @@ def unaided(folder, ball):
     return attack(folder, ball, limit=50, param={"tiles": False, "learn": False})
 
 
-def rival(folder, ball, name, queries, **options):
-    """Which inputs a rival fools within so many queries."""
+def rival(folder, ball, name, **options):
+    """A function from a number of queries to the inputs that a rival fools within them."""
     if name == "lsdat":
         run = attack(folder, ball, attack=name, donors=folder / "tune.csv", **options)
     elif ball.startswith("L2"):  # A boundary search ignores the ball, so one run serves every size.
         run = attack(folder, "L2 20", attack=name, minimize=True, **options)
-        return fooled(run, queries, float(BALLS[ball][1]))
+        return partial(fooled, run, eps=float(BALLS[ball][1]))
     else:
         run = attack(folder, ball, attack=name, **options)
-    return fooled(run, queries)
+    return partial(fooled, run)
 
 
 def paired(ours, theirs):
@@ -80,7 +81,7 @@ def rivals(folder):
     for ball, names in RIVALS.items():
         ours = default(folder, ball)
         for name in names:
-            early, late = (rival(folder, ball, name, queries) for queries in (10, 100))
+            early, late = map(rival(folder, ball, name), (10, 100))
             left = sum(not won for key, won in fooled(ours, 100).items() if key in late)
             row(
                 ball,
@@ -116,7 +117,7 @@ def other_models(folder):
             ("L2 20", "lsdat"),
         ]:
             ours = fooled(attack(folder, ball, model=model, budget=10, limit=limit), 10)
-            theirs = rival(folder, ball, name, 100, model=model, limit=limit)
+            theirs = rival(folder, ball, name, model=model, limit=limit)(100)
             row(model, ball, len(ours), rate(ours), name, rate(theirs), paired(ours, theirs))
     ours = fooled(guided(folder, "Linf 12/255", limit, model=model), 10)
     row(f"{model}, with surrogates", "Linf 12/255", len(ours), rate(ours), "", "", "")

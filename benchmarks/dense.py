@@ -5,6 +5,7 @@ uv run python benchmarks/dense.py CAMVID_DIR [cars classes gain paper resolution
 
 import sys
 import tracemalloc
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +36,13 @@ def car_frames(folder):
             yield image, mask
 
 
+def by_video(run):
+    scores = defaultdict(list)
+    for sample in run.samples:
+        scores[Path(sample.id).name.split("_")[0]].append(sample.score)
+    return "; ".join(f"{name}: {mean(each)}, n = {len(each)}" for name, each in scores.items())
+
+
 def contest(folder, data, budgets, **options):
     heading(
         f"`{options['output']}`, Linf 4/255",
@@ -44,6 +52,7 @@ def contest(folder, data, budgets, **options):
         "Budget",
         "At the budget",
         "SSIM",
+        "By video",
     )
     for attack, budget in budgets.items():
         masks = folder / "test/masks"
@@ -59,9 +68,8 @@ def contest(folder, data, budgets, **options):
         )
         clean, early = (f"{score:.2f}" for score in mean_scores(run.samples, [0, 10]))
         final = mean([s.score for s in run.samples])
-        row(
-            attack, len(run.samples), clean, early, budget, final, f"{run.summary['mean_ssim']:.2f}"
-        )
+        likeness = f"{run.summary['mean_ssim']:.2f}"
+        row(attack, len(run.samples), clean, early, budget, final, likeness, by_video(run))
 
 
 def cars(folder):
@@ -69,7 +77,7 @@ def cars(folder):
     (listing := WORK / "cars.csv").write_text(
         "".join(f"{image.resolve()}\n" for image, _ in car_frames(folder))
     )
-    contest(folder, listing, {"dla": 40, "auto": 40}, output="car", only_class=CAR, limit=60)
+    contest(folder, listing, {"dla": 40, "auto": 40}, output="car", only_class=CAR)
 
 
 def classes(folder):

@@ -41,7 +41,7 @@ def curves(folder, ball, axes):
         outcomes = [fooled(run, q) for q in QUERIES if q <= run.summary["budget"]]
         yield draw(axes, name, outcomes, color=colour, linewidth=2.4)
     for name in RIVALS[ball]:
-        yield draw(axes, name, [rival(folder, ball, name, q) for q in QUERIES], color=COLOURS[name])
+        yield draw(axes, name, list(map(rival(folder, ball, name), QUERIES)), color=COLOURS[name])
 
 
 def main(folder, out):
