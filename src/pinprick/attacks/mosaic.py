@@ -18,6 +18,8 @@ CELLS = 2700
 REACH = 2.5
 """How many cells away a pattern is taken to act."""
 SURVEY, ROUND = 6, 3
+SLIDES, FURTHEST_SLIDE = 0.35, 4
+"""The share of later tries that are the best layout, moved by up to so many pixels."""
 MARGIN = 0.05
 """A pattern takes a place only if it leads there by this share of the mean damage."""
 
@@ -44,7 +46,8 @@ def mosaic(breeder: Breeder) -> Search:
             best = min(best, Layout(patchwork, gauge.damage(answer), loss_of(answer)), key=_loss)
             patchwork, hoped, changed = best.direction, best.damage, False
             continue
-        direction, genes = breeder.pattern()
+        sliding = attempt > SURVEY and target.rng.random() < SLIDES
+        direction, genes = (_slid(best.direction, target), ()) if sliding else breeder.pattern()
         answer = yield Candidate(target.ball.fill(direction), genes, chance(attempt - 1))
         tried = Layout(direction, gauge.damage(answer), loss_of(answer))
         if tried.loss < best.loss:
@@ -56,6 +59,12 @@ def mosaic(breeder: Breeder) -> Search:
         if better.any():
             patchwork = np.where(gauge.enlarged(better), tried.direction, patchwork)
             hoped, changed = np.where(better, tried.damage, hoped), True
+
+
+def _slid(direction: Array, target: Target) -> Array:
+    """What a pattern does depends on how it lies over the picture, differently in each place."""
+    offset = target.rng.integers(-FURTHEST_SLIDE, FURTHEST_SLIDE + 1, size=2)
+    return np.roll(direction, tuple(offset), axis=(0, 1))
 
 
 def _loss(layout: Layout) -> float:
