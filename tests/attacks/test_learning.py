@@ -111,9 +111,9 @@ def test_the_patchwork_beats_any_single_pattern():
             torch.nn.functional.avg_pool2d(torch.tensor(lead)[:, None], 7, 1, 3)[:, 0].numpy() < 3.5
         )
 
-    data = np.full((4, 96, 96, 3), 128, np.uint8)
+    data = np.full((8, 96, 96, 3), 128, np.uint8)
     whole, patchwork = (
-        pinprick.run(segmenter, data, budget=60, param={"refine": refine})
+        pinprick.run(segmenter, data, budget=150, param={"refine": refine})
         for refine in (False, True)
     )
     assert patchwork.summary["mean_score"] < 0.4 < 0.6 < whole.summary["mean_score"]
