@@ -120,3 +120,6 @@ def test_a_local_gain_far_above_every_eigenvalue_is_found(seed):
 
     found = pinprick.amplified_directions(f, np.ones((64, 64)), seed=seed)
     assert found.gains[0] > 0.85 * np.linalg.norm(weights)
+    options = {"attack": "penetrative", "task": "signal", "eps": 0.1, "budget": 40, "seed": seed}
+    run = pinprick.run(lambda b: np.array([f(x) for x in b]), np.ones((1, 64, 64)), **options)
+    assert run.samples[0].gain > 0.85 * np.linalg.norm(weights)

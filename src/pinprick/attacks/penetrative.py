@@ -19,7 +19,7 @@ def penetrative(target: Target, *, solver: jacobian.Solver = "arnoldi") -> Searc
     probe = _Probe(target, target.clean.output)
     # Leave one query to measure the gain, and two to try each sign.
     products = min(MOST_PRODUCTS, max(1, target.budget - 3))
-    search = jacobian.solve(probe.grid, probe.clean.shape, products, products, solver, target.rng)
+    search = jacobian.solve(probe.grid, probe.clean.shape, products, 1, solver, target.rng)
     try:
         vector = next(search)
         while True:
