@@ -25,7 +25,7 @@ def penetrative(target: Target, *, solver: jacobian.Solver = "arnoldi") -> Searc
         while True:
             vector = search.send((yield from probe.respond(vector)))
     except StopIteration as done:
-        directions = done.value[0]
+        directions = done.value.strongest(products)[0]
     if len(directions) and target.budget > products + 2:
         yield from probe.respond(directions[0])
     for direction in directions:

@@ -67,9 +67,9 @@ class Subspace:
     def last_response(self) -> Array:
         return np.asarray(self._responses[self.count - 1])
 
-    def ranked(self) -> tuple[Array, Array]:
+    def strongest(self, k: int) -> tuple[Array, Array]:
         mixes, gains = self._singular()
-        return mixes @ self._basis[: self.count], gains
+        return mixes[:k] @ self._basis[: self.count], gains[:k]
 
     @property
     def strongest_response(self) -> Array:
@@ -91,13 +91,13 @@ def solve(
     k: int,
     solver: Solver,
     rng: np.random.Generator,
-) -> Products[tuple[Array, Array]]:
-    """Flat directions and their gains, strongest first. It aims to get the first `k` right."""
+) -> Products[Subspace]:
+    """A subspace meant to hold the `k` strongest directions, from at most `products` products."""
     size, fold = math.prod(grid), _folding(output, grid, rng)
     subspace = Subspace(size, products)
     if solver == "eigsh" and min(size, products) > 2:
         subspace.add(*(yield (yield from _eigsh(size, products - 1, fold, rng))))
-        return subspace.ranked()
+        return subspace
     # Arnoldi's recurrence needs no symmetry, but it ends at the largest eigenvalue, and a gain can
     # be far larger. So noise where the output moves most takes over for as long as it adds more.
     folded, promise = np.zeros(size, np.float32), {"arnoldi": 0.0, "noise": 0.0}
@@ -119,7 +119,7 @@ def solve(
         promise[kind] += (subspace.gain - gain - promise[kind]) / 3
         if kind == "arnoldi":
             folded = fold(subspace.last_response) if subspace.count > before else folded * 0
-    return subspace.ranked()
+    return subspace
 
 
 def _eigsh(
@@ -249,8 +249,8 @@ def amplified_directions(
             moved = np.subtract(probe, x, dtype=float).ravel()
             vector = search.send((moved, np.subtract(f(probe), clean, dtype=float).ravel()))
     except StopIteration as done:
-        directions, gains = done.value
-    return Amplified(directions[:k].copy().reshape(-1, *x.shape), gains[:k], calls)
+        directions, gains = done.value.strongest(k)
+    return Amplified(directions.reshape(-1, *x.shape), gains, calls)
 
 
 def _length(vector: Array) -> float:
