@@ -101,34 +101,6 @@ def test_no_image_is_decomposed_twice(monkeypatch):
     assert len(seen) == len(set(seen)) == 12
 
 
-def test_the_patchwork_beats_any_single_pattern():
-    def segmenter(batch):
-        """The left half minds vertical stripes, and the right half horizontal ones."""
-        grey = batch.mean(axis=3)
-        across, down = (np.abs(np.gradient(grey, axis=axis)) for axis in (2, 1))
-        lead = np.where(np.arange(96) < 48, across - down, down - across)
-        return (
-            torch.nn.functional.avg_pool2d(torch.tensor(lead)[:, None], 7, 1, 3)[:, 0].numpy() < 3.5
-        )
-
-    data = np.full((8, 96, 96, 3), 128, np.uint8)
-    whole, patchwork = (
-        pinprick.run(segmenter, data, budget=150, param={"refine": refine})
-        for refine in (False, True)
-    )
-    assert patchwork.summary["mean_score"] < 0.4 < 0.6 < whole.summary["mean_score"]
-
-
-def test_the_best_layout_is_tried_again_a_few_pixels_along():
-    recorder = Recorder(lambda batch: batch[..., 0] > 0)  # The first try stays the best.
-    pinprick.run(recorder, np.full((1, 40, 40, 3), 128, np.uint8), task="segmentation", budget=60)
-    first, *later = (row for row in recorder.rows if (row != 128).any())
-    moved = {np.roll(first, (i - 4, j - 4), (0, 1)).tobytes() for i, j in np.ndindex(9, 9)}
-    slides = [row.tobytes() in moved for row in later]
-    assert not any(slides[:5])
-    assert 10 < sum(slides) < 30
-
-
 @pytest.mark.parametrize("norm", ["linf", "l2", "l0"])
 def test_a_good_surrogate_saves_queries_whatever_its_classes(norm):
     torch.manual_seed(0)

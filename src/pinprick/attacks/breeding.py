@@ -8,6 +8,7 @@ recombine without end while whatever is little known still gets its turn.
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,6 +30,8 @@ FATIGUE = 0.75
 FAMILIES = {"conv": 2.0, "mixed": 1.0, "attention": 1.3, "grating": 0.4, "stripes": 0.4}
 DENSE_FAMILIES = {"conv": 1.0, "mixed": 0.8, "attention": 0.5, "grating": 0.4, "stripes": 2.5}
 """For dense outputs, where a texture need only confuse a neighbourhood."""
+PICTURE_FAMILIES = {"car": 3.0, "street": 1.0}
+"""For segmenters alone: faint pictures of things, which a model then finds all over."""
 PERIODS = (2.5, 3.2, 4, 5, 6.5, 8, 11, 15, 20)
 ANGLES = (30, 60, 120, 150)
 AXES = {"vertical": 1.5, "horizontal": 1.0}
@@ -38,8 +41,6 @@ COLOURS = {
     "red": (1, -1, -1),
     "blue": (-1, -1, 1),
 }
-TURNS = {"none": 3.0, "mirror": 2.0, "quarter": 0.7, "half": 0.7}
-ZOOMS = {"1": 4.0, "0.8": 0.7, "1.3": 0.7}
 FOCUS = {
     "l2": {"1.2": 1.0, "0.8": 1.5, "0.55": 1.2, "0.4": 0.7},
     "linf": {"3": 1.0},
@@ -51,12 +52,33 @@ ERASE = {
     "l0": {"0": 1.0},
 }
 GRAINS = {"3": 0.8, "7": 1.5, "21": 1.0}
-NATIVE_SIDE = 224
+
+
+class Poses(NamedTuple):
+    """The ways in which a kind of tile is worth laying."""
+
+    turns: dict[str, float]
+    zooms: dict[str, float]
+    native_side: int
+    fatigue: float
+
+
+TEXTURE_POSES = Poses(
+    turns={"none": 3.0, "mirror": 2.0, "quarter": 0.7, "half": 0.7},
+    zooms={"1": 4.0, "0.8": 0.7, "1.3": 0.7},
+    native_side=224,
+    fatigue=0.3,
+)
+PICTURE_POSES = Poses({"none": 2.0, "mirror": 1.0}, {"1": 1.0}, native_side=360, fatigue=0.7)
 
 
 def chance(attempt: int) -> float:
     """How likely the nth try is to be the first success, or the best so far, if all are alike."""
     return 1 / (attempt + 1)
+
+
+def is_picture(genes: Genes) -> bool:
+    return genes[-1].split()[-1] in PICTURE_FAMILIES
 
 
 class Breeder:
@@ -68,9 +90,12 @@ class Breeder:
         self.form = "sparse" if target.ball.norm == "l0" else "dense"
         self.banks: dict[str, list[str]] = {"grating": [], "stripes": []}
         self.families = FAMILIES if target.clean.label is not None else DENSE_FAMILIES
+        if target.clean.labels is not None:
+            self.families = self.families | PICTURE_FAMILIES
         for name in patterns.tiles() if tiles and len(target.space.extent) > 1 else ():
-            if name.startswith(self.form):
-                self.banks.setdefault(name.split("-")[1], []).append(name)
+            form, family, _ = name.split("-")
+            if form == self.form and family in self.families:
+                self.banks.setdefault(family, []).append(name)
         self._details: dict[int, Array] = {}
         self.rewards: Counter[str] = Counter()
         self.uses: Counter[str] = Counter()
@@ -95,11 +120,12 @@ class Breeder:
         self.uses["draws"] += 1
         return field, genes
 
-    def pattern(self) -> tuple[Array, Genes]:
-        """A texture with a mean square of one."""
-        family = self._pick("family", {name: self.families[name] for name in self.banks}, FATIGUE)
+    def pattern(self, over: int | None = None) -> tuple[Array, Genes]:
+        """A texture with a mean square of one. Each class it may lie `over` learns its family."""
+        gene = "family" if over is None else f"family over {over}"
+        family = self._pick(gene, {name: self.families[name] for name in self.banks}, FATIGUE)
         field, genes = self._tile(family) if self.banks[family] else self._grating(family)
-        return field, (*genes, f"family {family}")
+        return field, (*genes, f"{gene} {family}")
 
     def reward(self, genes: Genes) -> None:
         """Favour, for the rest of this input, genes that have just done best on it."""
@@ -111,11 +137,12 @@ class Breeder:
         return self._details[grain]
 
     def _tile(self, family: str) -> tuple[Array, Genes]:
-        name = self._pick("tile", dict.fromkeys(self.banks[family], 1.0), fatigue=0.3)
+        poses = PICTURE_POSES if family in PICTURE_FAMILIES else TEXTURE_POSES
+        name = self._pick("tile", dict.fromkeys(self.banks[family], 1.0), poses.fatigue)
         # A large picture may well be shrunk inside the model.
-        fit = min(self.shape[:2]) / NATIVE_SIDE
-        zooms = ZOOMS | ({"fit": 2.0} if fit > 1.5 else {})
-        turn, zoom = self._pick("turn", TURNS), self._pick("zoom", zooms)
+        fit = min(self.shape[:2]) / poses.native_side
+        zooms = poses.zooms | ({"fit": 2.0} if fit > 1.5 else {})
+        turn, zoom = self._pick("turn", poses.turns), self._pick("zoom", zooms)
         tile = patterns.zoomed(patterns.tiles()[name], fit if zoom == "fit" else float(zoom))
         tile = (
             tile[:, ::-1]

@@ -15,10 +15,12 @@ Shape = tuple[int, ...]
 
 @functools.cache
 def tiles() -> dict[str, Array]:
-    """The shipped tiles, named form-team-number, each with a mean square of one."""
-    with importlib.resources.files(__package__).joinpath("tiles.npz").open("rb") as file:
-        bank = np.load(file, allow_pickle=False)
-        return {name: normalised(bank[name].astype(np.float32)) for name in bank.files}
+    """The shipped tiles, named form-family-number, each with a mean square of one."""
+    found: dict[str, Array] = {}
+    for bank in ("tiles.npz", "streets.npz"):
+        with importlib.resources.files(__package__).joinpath(bank).open("rb") as file:
+            found |= np.load(file, allow_pickle=False)
+    return {name: normalised(tile.astype(np.float32)) for name, tile in found.items()}
 
 
 def normalised(field: Array) -> Array:
@@ -71,6 +73,10 @@ def spotlight(shape: Shape, width: float, centre: tuple[float, float] = (0.0, 0.
     return np.outer(down, np.repeat(across, shape[2])).reshape(shape)
 
 
+def high_pass(x: Array, width: int = 7) -> Array:
+    return np.asarray(x - ndimage.uniform_filter(x, (width, width, 1), mode="nearest"))
+
+
 def detail(x: Array, width: int = 7) -> Array:
-    """The high-pass of a picture: a cheap stand-in for its sparse part."""
-    return normalised(x - ndimage.uniform_filter(x, (width, width, 1), mode="nearest"))
+    """A cheap stand-in for a picture's sparse part."""
+    return normalised(high_pass(x, width))
