@@ -60,9 +60,8 @@ def test_the_patchwork_beats_any_single_pattern():
 
 
 def test_the_best_layout_is_tried_again_a_few_pixels_along():
-    recorder = Recorder(lambda batch: batch[..., 0] > 0)  # The first try stays the best.
-    pinprick.run(recorder, np.full((1, 40, 40, 3), 128, np.uint8), task="segmentation", budget=60)
-    first, *later = (row for row in recorder.rows if (row != 128).any())
+    data = GREY[:, :40, :40]  # Its map never changes, so the first try stays the best.
+    first, *later = tries(lambda batch: batch[..., 0] > 0, data, task="segmentation", budget=60)
     moved = {np.roll(first, (i - 8, j - 8), (0, 1)).tobytes() for i, j in np.ndindex(17, 17)}
     slides = [row.tobytes() in moved for row in later]
     assert not any(slides[:5])

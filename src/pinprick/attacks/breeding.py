@@ -132,8 +132,9 @@ class Breeder:
         self.rewards.update(genes)
 
     def detail(self, grain: int) -> Array:
+        """A cheap stand-in for the input's sparse part."""
         if grain not in self._details:
-            self._details[grain] = patterns.detail(self.target.x, grain)
+            self._details[grain] = patterns.normalised(patterns.high_pass(self.target.x, grain))
         return self._details[grain]
 
     def _tile(self, family: str) -> tuple[Array, Genes]:

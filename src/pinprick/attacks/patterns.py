@@ -75,8 +75,3 @@ def spotlight(shape: Shape, width: float, centre: tuple[float, float] = (0.0, 0.
 
 def high_pass(x: Array, width: int = 7) -> Array:
     return np.asarray(x - ndimage.uniform_filter(x, (width, width, 1), mode="nearest"))
-
-
-def detail(x: Array, width: int = 7) -> Array:
-    """A cheap stand-in for a picture's sparse part."""
-    return normalised(high_pass(x, width))
