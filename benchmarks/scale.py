@@ -1,6 +1,6 @@
 """Servers, workers, GPUs, and growth with the size of a run. All but `gpu` need no data.
 
-uv run --extra ray python benchmarks/scale.py [server workers sleepers growth gpu]
+uv run python benchmarks/scale.py [server workers sleepers growth gpu]
 """
 
 import contextlib

@@ -1,17 +1,25 @@
-import os
-
 import hypothesis
+import mock_server
 import pytest
 
-os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # Keeps Ray on loopback.
-os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"
+import pinprick  # noqa: F401 (switches telemetry off before any test loads a library)
+
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def apart_from_the_user(tmp_path, monkeypatch):
+def apart_from_the_user(tmp_path, tmp_path_factory, monkeypatch):
+    home = tmp_path_factory.mktemp("home")
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("PINPRICK_TOKEN", raising=False)
-    monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path / "cache")
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda name: home / "cache")
+    monkeypatch.setattr("platformdirs.user_state_path", lambda name: home / "state")
+    monkeypatch.setenv("XDG_STATE_HOME", str(home / "state-of-children"))
+    monkeypatch.setattr("tempfile.tempdir", str(home))
+
+
+@pytest.fixture
+def server():
+    with mock_server.serving() as mock:
+        yield mock

@@ -116,7 +116,7 @@ def test_verify_can_fail(capsys):
     assert cli("verify run --model m.py:constant") == 0
     assert f"{others} of 6 examples confirmed" in capsys.readouterr().out
     Path("m.py").write_text("from helpers import constant as linear")
-    assert cli("verify run") == 1
+    assert (cli("verify run"), cli("verify run --model m.py:linear")) == (2, 0)
 
 
 def test_the_reports_command_repeats_the_run():

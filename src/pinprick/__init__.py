@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from pinprick import telemetry
 from pinprick.errors import IncompleteError, InputError, PinprickError
 
 if TYPE_CHECKING:
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     from pinprick.report.comparison import compare
     from pinprick.store.run import Run
     from pinprick.verification import verify
+
+telemetry.switch_off()
 
 __all__ = [
     "Candidate",

@@ -9,7 +9,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pinprick.errors import IncompleteError, InputError
+from pinprick import trust
+from pinprick.errors import InputError
 from pinprick.models import open_model
 from pinprick.progress import Display
 from pinprick.session import Given, Session
@@ -53,37 +54,46 @@ def run(
     settings = Settings.of(
         attack=_named(attack), norm=norm, eps=eps, budget=budget, seed=seed, **options
     )
-    if out is not None:
-        return _conduct(model, given, settings, Path(out), progress, keep=True)
-    scratch = Path(tempfile.mkdtemp(prefix="pinprick-"))
+    folder = Path(tempfile.mkdtemp(prefix="pinprick-") if out is None else out)
     try:
-        result = _conduct(model, given, settings, scratch, progress, keep=False)
-    except BaseException:
-        shutil.rmtree(scratch, ignore_errors=True)
+        result = _conduct(model, given, settings, folder, progress)
+    except BaseException as error:
+        if partial := _partial_run(folder):
+            error.run = partial  # type: ignore[attr-defined]
+            if out is None:
+                error.add_note(f"The results so far are kept. To go on, pass out={str(folder)!r}.")
+        elif out is None:
+            shutil.rmtree(folder, ignore_errors=True)
         raise
-    weakref.finalize(result, shutil.rmtree, scratch, ignore_errors=True)
+    if out is None:
+        weakref.finalize(result, shutil.rmtree, folder, ignore_errors=True)
+    else:
+        result.export()
     return result
 
 
-def _conduct(
-    model: Any, given: Given, settings: Settings, out: Path, progress: bool, keep: bool
-) -> Run:
+def _conduct(model: Any, given: Given, settings: Settings, out: Path, progress: bool) -> Run:
     with contextlib.closing(open_model(model, settings)) as adapter:
+        if adapter.reopenable:
+            trust.remember(adapter.name)
         session = Session(adapter, given, settings)
-        with claim(out) as database:
-            try:
-                with Display(len(session.dataset.items), settings, enabled=progress) as display:
-                    worked = session.conduct(database, display.update)
-            except (IncompleteError, KeyboardInterrupt):
-                # What is on show must not outlive the truth, but a full disk may not allow it.
-                with contextlib.suppress(OSError, InputError):
-                    Run(out).export()
-                raise
-            result = Run(out)
-            result.already_finished = not worked
-            if keep:
-                result.export()
-            return result
+        with (
+            claim(out) as folder,
+            Display(len(session.dataset.items), settings, enabled=progress) as display,
+        ):
+            worked = session.conduct(folder, display.update)
+    result = Run(out)
+    result.already_finished = not worked
+    return result
+
+
+def _partial_run(folder: Path) -> Run | None:
+    with contextlib.suppress(OSError, InputError):
+        partial = Run(folder)
+        with contextlib.suppress(OSError, InputError):
+            partial.export()
+        return partial
+    return None
 
 
 def _named(value: Any) -> str | None:

@@ -11,6 +11,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 import pinprick
 from pinprick.errors import IncompleteError, InputError, PinprickError
+from pinprick.redaction import check_headers_are_quoted, command_line_redactor
 from pinprick.settings import Execution, Inputs, Test, parse_rate
 
 if TYPE_CHECKING:
@@ -81,7 +82,9 @@ def run(
         Exit with status 1 if the fooling rate exceeds this, such as 30%.
     """
     limit = None if fail_above is None else parse_rate(fail_above)
-    out = out or _new_folder()
+    from pinprick.store.folder import new_folder
+
+    out = out or new_folder(RUNS, datetime.datetime.now().strftime("%Y-%m-%d-%H%M%S"))
     try:
         result = pinprick.run(model, data, out=out, progress=True, **_flat(test, inputs, execution))
     except (IncompleteError, KeyboardInterrupt) as error:
@@ -99,6 +102,8 @@ def run(
         return Exit.DONE
     if rate is None or not result.summary["queries_by_purpose"]["attack"]:
         raise IncompleteError("nothing was attacked, so --fail-above cannot pass")
+    if result.already_finished and rate <= limit:
+        raise IncompleteError("a gate never passes on a stored result; give another --out")
     if rate > limit:
         _say(f"FAILED: the fooling rate is above {fail_above}.")
     return Exit.FAILED if rate > limit else Exit.DONE
@@ -159,7 +164,9 @@ def report(*runs: Path, out: Path | None = None) -> Exit:
         return Exit.DONE
     comparison = pinprick.compare(*runs)
     out = out or _unused(runs[0].resolve().parent, "comparison", ".html")
-    out.write_text(comparison.html, encoding="utf-8")
+    from pinprick.store.files import overwrite_own
+
+    overwrite_own(out, comparison.html.encode())
     _table({name: comparison.rate(name) for name in comparison.runs})
     for line in (*comparison.differences, *comparison.cautions, f"Report: {out}"):
         _say(str(line))
@@ -190,9 +197,12 @@ def attacks() -> Exit:
 
 
 def main(arguments: list[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
     try:
-        return int(app(arguments, exit_on_error=False) or Exit.DONE)
-    except CycloptsError:
+        check_headers_are_quoted(arguments)
+        return int(app(arguments, exit_on_error=False, print_error=False) or Exit.DONE)
+    except CycloptsError as error:
+        print(f"pinprick: {command_line_redactor(arguments)(str(error))}", file=sys.stderr)
         return Exit.BAD_INPUT
     except (PinprickError, OSError) as error:
         print(f"pinprick: {error}", file=sys.stderr)
@@ -204,10 +214,6 @@ def main(arguments: list[str] | None = None) -> int:
 
 def _flat(*groups: object) -> dict[str, Any]:
     return {name: value for group in groups if group for name, value in vars(group).items()}
-
-
-def _new_folder() -> Path:
-    return _unused(RUNS, datetime.datetime.now().strftime("%Y-%m-%d-%H%M%S"))
 
 
 def _unused(folder: Path, stem: str, suffix: str = "") -> Path:

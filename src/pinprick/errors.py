@@ -1,8 +1,13 @@
 """The ways in which a run can go wrong."""
 
+from typing import Any
+
 
 class PinprickError(Exception):
     """A failure whose message is written for the user."""
+
+    run: Any = None
+    """The `Run` with the results so far, if this stopped one that had begun."""
 
 
 class InputError(PinprickError, ValueError):

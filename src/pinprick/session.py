@@ -19,8 +19,6 @@ from pinprick.attacks.surrogates import Surrogates
 from pinprick.data import labels
 from pinprick.data.dataset import Dataset
 from pinprick.engine import survey
-from pinprick.engine.batcher import Engine
-from pinprick.engine.crew import Crew, LocalCrew
 from pinprick.engine.intake import LONGEST_LAG, Intake
 from pinprick.engine.oracle import Meter, Oracle
 from pinprick.engine.outcome import Progress
@@ -28,13 +26,17 @@ from pinprick.engine.sanity import ChanceGuard
 from pinprick.engine.schedule import drive
 from pinprick.engine.sketch import sketch
 from pinprick.engine.trial import Plan
-from pinprick.errors import SampleError
+from pinprick.engine.workers import start_workers
+from pinprick.engine.workers.pool import Setup
+from pinprick.errors import InputError, SampleError
 from pinprick.models.base import Model
 from pinprick.norms import Size
 from pinprick.settings import Settings
-from pinprick.store import dictionaries, folder
+from pinprick.store import dictionaries, resuming
 from pinprick.store.database import Database
+from pinprick.store.folder import RunFolder
 from pinprick.tasks.classification import Classification
+from pinprick.tasks.segmentation import MaskError
 
 Watcher = Callable[[Database], None]
 
@@ -86,6 +88,7 @@ class Session:
         own_donors = self.attack.uses_donors and (given.donors is not None or test.limit)
         self.fingerprints = {
             "model": model.fingerprint or (model.name if model.reopenable else None),
+            "version of pinprick": importlib.metadata.version("pinprick"),
             "attack": attack_file,
             "list of classes": _digest(repr(self.class_names)),
             "dictionary": stored and _digest(stored),
@@ -94,10 +97,17 @@ class Session:
             else None,
         }
 
-    def conduct(self, database: Database, watch: Watcher) -> bool:
+    def conduct(self, folder: RunFolder, watch: Watcher) -> bool:
         """Test every input that is left, and say whether there were any."""
-        resumed = not database.is_new
-        folder.begin(database, self.dataset, self._facts())
+        resumed = resuming.begin(folder, self.dataset, self._facts())
+        try:
+            return self._conduct(folder.database, resumed, watch)
+        except InputError:
+            if not (resumed and folder.database.facts.get("finished")):
+                folder.database.note(mistaken=True)
+            raise
+
+    def _conduct(self, database: Database, resumed: bool, watch: Watcher) -> bool:
         cap = self.settings.execution.max_queries or math.inf
         meter = Meter(cap - database.spent.total(), lambda rows: database.record(Progress(rows)))
         oracle = Oracle(self.model, meter)
@@ -107,7 +117,7 @@ class Session:
             database.reopen_errors(self.dataset)
             if database.facts.get("finished") and not database.unfinished():
                 return False
-            database.note(finished=None)
+            database.note(finished=None, mistaken=False)
         found = survey.survey(oracle, survey.readable(self.dataset), self.test)
         plan = self._plan(found, database)
         dataset, pool = self._labelled(found)
@@ -125,8 +135,17 @@ class Session:
         # One batch more than can be in flight, so that batches stay full as inputs finish.
         capacity = oracle.batch_size(self.first.loaded.space) * (slots + 1)
         watch(database)
+        setup, execution = (
+            Setup(plan, self.model, found.canary, meter.allowance),
+            self.settings.execution,
+        )
         try:
-            drive(self._crew(plan, found, oracle.meter.allowance), intake, capacity, after_step)
+            drive(
+                start_workers(setup, execution.workers, execution.device, execution.ray),
+                intake,
+                capacity,
+                after_step,
+            )
         finally:
             seconds = database.facts.get("seconds", 0) + time.perf_counter() - self.started
             database.note(seconds=round(seconds, 3))
@@ -134,19 +153,14 @@ class Session:
         database.note(finished=_now())
         return True
 
-    def _crew(self, plan: Plan, found: survey.Survey, allowance: float) -> Crew:
-        execution = self.settings.execution
-        if execution.workers == 1 and not execution.ray:
-            return LocalCrew(Engine(plan, self.model, found.canary, allowance))
-        from pinprick.engine.cluster import RayCrew
-
-        return RayCrew(plan, self.model, found.canary, allowance)
-
     def _plan(self, found: survey.Survey, database: Database) -> Plan:
         task, sample = found.task, found.sample
         sees_scores = catalogue.check_task(self.attack, task, self.test)
         with contextlib.suppress(SampleError):
-            task.judge(sample, found.output)  # Masks that do not fit the model are refused here.
+            try:
+                task.judge(sample, found.output)
+            except MaskError as error:
+                raise InputError(str(error)) from None
         plan = Plan(
             self.test,
             task,

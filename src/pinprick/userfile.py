@@ -1,12 +1,11 @@
 """Objects that users name as `file.py:name`."""
 
+import hashlib
 import sys
 import types
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-import xxhash
 
 from pinprick.errors import InputError, describe
 
@@ -36,7 +35,7 @@ class UserObject:
 
     @property
     def digest(self) -> str:
-        return xxhash.xxh3_64_hexdigest(self.source)
+        return hashlib.sha256(self.source).hexdigest()
 
     def load(self) -> Any:
         module = types.ModuleType(f"pinprick_user_{self.digest}")

@@ -9,13 +9,14 @@ from typing import Any
 
 import msgspec
 
+from pinprick import trust
 from pinprick.data import formats, labels
 from pinprick.data.dataset import Sample
 from pinprick.engine.oracle import Meter, Oracle
 from pinprick.engine.outcome import Query
 from pinprick.engine.survey import survey
 from pinprick.errors import IncompleteError, InputError, PinprickError, describe
-from pinprick.models import open_model
+from pinprick.models import is_graph_file, open_model
 from pinprick.models.base import Model, OwnPreprocessingError
 from pinprick.settings import Settings
 from pinprick.space import Array
@@ -62,8 +63,16 @@ def verify(run: Run | str | os.PathLike[str], model: Any = None, **options: Any)
             raise InputError(
                 f"this run tested the Python object {facts['model']}; name it with --model"
             )
+        name = facts["model"]
+        if model is None and not (is_graph_file(name) or trust.is_known(name)):
+            raise InputError(
+                f"this run names the model {name}, which you have not run on this machine, or "
+                "which has changed since. If you trust it, name it with --model."
+            )
         given = {name: value for name, value in options.items() if value is not None}
-        stored = facts["settings"] | {"task": facts.get("task")}
+        recorded = Settings().recorded()
+        stored = {k: v for k, v in facts["settings"].items() if k in recorded}
+        stored["task"] = facts.get("task")
         adapter, settings = _open(facts["model"] if model is None else model, stored, given)
         with contextlib.closing(adapter):
             adapter.reader.first_will_do = facts["labelled"]

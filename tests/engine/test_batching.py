@@ -73,7 +73,7 @@ def test_accuracy_near_chance_stops_the_run_early(tmp_path):
     ):
         pinprick.run(recorder, data, labels, budget=1, out="run")
     assert len(recorder.rows) < 700
-    assert not (tmp_path / "run").exists()
+    assert pinprick.Run("run").queries == len(recorder.rows)
     assert (
         pinprick.run(linear, data[:50], labels[:50], budget=1, ignore_labels=True).summary[
             "correct"

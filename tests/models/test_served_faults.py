@@ -1,113 +1,18 @@
-"""A mock on loopback, for faults and for the servers that cannot be installed."""
+"""Each protocol against a mock, and the faults that servers have."""
 
 import contextlib
-import http.server
-import io
-import json
 import threading
 import time
 
-import numpy as np
 import pytest
 from helpers import images, linear, results
-from PIL import Image
 
 import pinprick
 from pinprick.attacks.catalogue import ATTACKS
-from pinprick.cli import main
 
 DATA = images(4)
 OPTIONS = {"eps": "4/255", "budget": 10}
 SECRET = "s3cr3t-t0k3n"
-
-
-class Mock(http.server.BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def do_GET(self):
-        tensor = {
-            "dtype": "DT_UINT8",
-            "tensor_shape": {"dim": [{"size": size} for size in ("-1", "12", "16", "3")]},
-        }
-        pages = {
-            "/v2": {"extensions": ["model_configuration"]},
-            "/v2/models/m": {
-                "inputs": [{"name": "x", "datatype": "UINT8", "shape": [-1, 12, 16, 3]}]
-            },
-            "/v2/models/m/config": {"max_batch_size": 3},
-            "/v1/models/m/metadata": {
-                "model_spec": {"version": "7"},
-                "metadata": {
-                    "signature_def": {
-                        "signature_def": {"serving_default": {"inputs": {"x": tensor}}}
-                    }
-                },
-            },
-        }
-        self.reply(pages[self.path.partition("?")[0]])
-
-    def do_POST(self):
-        body, path = (
-            self.rfile.read(int(self.headers["content-length"])),
-            self.path.partition("?")[0],
-        )
-        if path == "/v2/models/m/infer":
-            (tensor,) = json.loads(body)["inputs"]
-            scores = linear(np.reshape(tensor["data"], tensor["shape"]))
-            output = {
-                "name": "y",
-                "datatype": "FP64",
-                "shape": scores.shape,
-                "data": scores.ravel().tolist(),
-            }
-            answer = {"model_version": self.server.version, "outputs": [output]}
-        elif path == "/v1/models/m/versions/7:predict":
-            scores = linear(np.array(json.loads(body)["instances"]))
-            answer = {"predictions": [{"logits": row, "size": 3} for row in scores.tolist()]}
-        else:
-            scores = linear(np.array(Image.open(io.BytesIO(body)))[None])
-            top = [(str(k), scores[0, k]) for k in np.argsort(-scores[0])[:2]]
-            answer = (
-                dict(top) if "predictions" in path else [{"label": k, "score": s} for k, s in top]
-            )
-        with self.server.lock:
-            self.server.requests.append(
-                (len(scores), time.monotonic(), self.headers.get("authorization"))
-            )
-            number = len(self.server.requests)
-        if not self.server.fault(self, number):
-            self.reply(answer)
-
-    def reply(self, answer, status=200, cut=False, **headers):
-        body = json.dumps(answer).encode()
-        self.send_response(status)
-        for name, value in {"content-length": len(body), **headers}.items():
-            self.send_header(name.replace("_", "-"), value)
-        with contextlib.suppress(OSError):
-            self.end_headers()
-            self.wfile.write(body[: 5 if cut else None])
-        self.close_connection = cut
-        return True
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def server():
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Mock) as mock:
-        mock.requests, mock.lock, mock.version, mock.fault = (
-            [],
-            threading.Lock(),
-            "1",
-            lambda *_: False,
-        )
-        mock.host = f"127.0.0.1:{mock.server_port}"
-        mock.url = f"http://{mock.host}/v2/models/m"
-        threading.Thread(target=mock.serve_forever, args=(0.01,), daemon=True).start()
-        yield mock
-        mock.shutdown()
 
 
 @pytest.mark.parametrize(
@@ -210,49 +115,35 @@ def test_an_unknown_certificate_is_refused(server):
     assert not server.requests
 
 
-@pytest.mark.parametrize("way", ["environment", "header", "password", "query"])
-def test_secrets_appear_nowhere(server, way, tmp_path, capsys, monkeypatch):
-    def tell_tale(handler, number):
-        return (
-            6 <= number <= 14
-            and number % 2 == 0
-            and handler.reply({"error": f"{handler.headers} {handler.path}"}, 400)
-        )
+def test_a_huge_reply_is_not_read_to_its_end(server, monkeypatch):
+    sent = []
 
-    server.fault = tell_tale
-    np.save("x.npy", DATA)
-    url = {
-        "password": server.url.replace("//", f"//me:{SECRET}@"),
-        "query": f"{server.url}?key={SECRET}",
-    }.get(way, server.url)
-    if way == "environment":
-        monkeypatch.setenv("PINPRICK_TOKEN", SECRET)
-    header = ["--header", f"Authorization: Bearer {SECRET}"] * (way == "header")
-    assert (
-        main(
-            [
-                "run",
-                url,
-                "x.npy",
-                "--out",
-                "run",
-                "--batch-size",
-                "1",
-                "--concurrency",
-                "1",
-                *header,
-            ]
-        )
-        == 3
-    )
-    shown = "".join(capsys.readouterr())
-    sent = server.requests[0][2]
-    assert "***" in shown
-    assert sent or way == "query"
-    for secret in {SECRET, (sent or SECRET).split()[-1]}:
-        assert secret not in shown
-        assert not any(
-            secret.encode() in file.read_bytes()
-            for file in (tmp_path / "run").rglob("*")
-            if file.is_file()
-        )
+    def endless(handler, number):
+        handler.send_response(200)
+        handler.end_headers()
+        with contextlib.suppress(OSError):
+            for _ in range(1024):
+                sent.append(handler.wfile.write(bytes(2**20)))
+        return True
+
+    monkeypatch.setattr("pinprick.models.client.MOST_REPLY_BYTES", 4 * 2**20)
+    server.fault = endless
+    with pytest.raises(pinprick.IncompleteError, match="over the limit of 4 MiB"):
+        pinprick.run(server.url, DATA[:1])
+    assert len(sent) < 100
+
+
+@pytest.mark.parametrize("start", [b"HTTP/1.1 200 OK\r\nx: ", b"HTTP/1.1 200 OK\r\n\r\n"])
+def test_a_reply_that_drips_meets_the_deadline(server, start):
+    def drip(handler, number):
+        with contextlib.suppress(OSError):
+            handler.wfile.write(start)
+            for _ in range(100):
+                time.sleep(0.05)
+                handler.wfile.write(b"1")
+        handler.close_connection = True
+        return True
+
+    server.fault = drip
+    with pytest.raises(pinprick.IncompleteError, match=r"no whole reply within --timeout 0\.5"):
+        pinprick.run(server.url, DATA[:1], timeout=0.5, retries=0)

@@ -6,6 +6,7 @@ import typing
 from dataclasses import dataclass, replace
 from typing import Any
 
+from pinprick import fingerprints
 from pinprick.attacks.adba import adba
 from pinprick.attacks.auto import auto
 from pinprick.attacks.base import Attack, Search, Target
@@ -133,6 +134,7 @@ def choose_attack(attack: Any, test: Test) -> tuple[Attack, str | None]:
     fingerprint = None
     if callable(attack):
         function, chosen = attack, Attack(test.attack, attack, tasks=ANY_TASK, learns=True)
+        fingerprint = fingerprints.of_function(attack)
     elif source := UserObject.find(attack):
         function, fingerprint = _loaded(source), source.digest
         chosen = Attack(source.name, _FromFile(source), tasks=ANY_TASK, learns=True)

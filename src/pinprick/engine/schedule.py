@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from pinprick.engine.crew import Crew
 from pinprick.engine.intake import Intake
 from pinprick.engine.outcome import Job
+from pinprick.engine.workers.pool import WorkerPool
 
 
-def drive(crew: Crew, intake: Intake, capacity: int, watch: Callable[[], None]) -> None:
+def drive(crew: WorkerPool, intake: Intake, capacity: int, watch: Callable[[], None]) -> None:
     """Run every unfinished input, with at most `capacity` alive in each worker."""
     database = intake.database
     live: list[dict[int, Job]] = [{} for _ in range(crew.size)]

@@ -112,8 +112,12 @@ class Trial:
             plan.donors,
             plan.surrogates,
         )
-        if self.ball.radius and self.space.span:
-            yield from self._attack(target)
+        try:
+            if self.ball.radius and self.space.span:
+                yield from self._attack(target)
+        except SampleError:
+            if self.first_success is None:  # A later fault does not undo an example.
+                raise
         if plan.task.dense and self.best:
             yield from self._confirm_damage(self.best)
         self.finding.gain = target.gain

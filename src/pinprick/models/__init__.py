@@ -37,6 +37,12 @@ def open_model(model: Any, settings: Settings) -> Model:
     )
 
 
+def is_graph_file(name: str) -> bool:
+    """Whether loading this name reads a local graph, and so runs no code and contacts nothing."""
+    local = not re.match(r"(https?|timm|hf):|[/\\]{2}", name, re.I)
+    return local and name.lower().endswith((".onnx", ".ort"))
+
+
 def _served(url: str, settings: Settings) -> Model:
     from pinprick.models.open_inference import OpenInferenceModel
     from pinprick.models.tf_serving import TfServingModel

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,7 @@ class OnnxModel(Model):
         if not path.is_file():
             raise InputError(f"no such file: {path}")
         self.path, self.name = path.resolve(), str(path.resolve())
-        self.graph: bytes | None = None
+        self.shipped: dict[str, bytes] = {}
         if len(declared := self.session.get_inputs()) != 1:
             names = ", ".join(tensor.name for tensor in declared)
             raise InputError(f"{path.name} takes several inputs ({names}); wrap it in a function")
@@ -45,8 +46,13 @@ class OnnxModel(Model):
 
     @cached_property
     def fingerprint(self) -> str:  # type: ignore[override]
-        with self.path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        digest = hashlib.sha256()
+        for content in self._files().values():
+            digest.update(content)
+        return digest.hexdigest()
+
+    def _files(self) -> dict[str, bytes]:
+        return self.shipped or read_with_weights(self.path)
 
     @cached_property
     def session(self) -> Any:
@@ -70,7 +76,14 @@ class OnnxModel(Model):
             "CPUExecutionProvider"
         ]
         try:
-            source = self.graph or str(self.path)
+            source: str | bytes = str(self.path)
+            if self.shipped:
+                weights = dict(self.shipped)
+                source = weights.pop(self.path.name)
+                if weights:
+                    options.add_external_initializers_from_files_in_memory(
+                        list(weights), list(weights.values()), list(map(len, weights.values()))
+                    )
             return onnxruntime.InferenceSession(source, options, [p for p in wanted if p in usable])
         except Exception as error:  # The runtime's errors share no base class.
             raise InputError(f"cannot load {self.path.name} as an ONNX model: {error}") from error
@@ -82,7 +95,29 @@ class OnnxModel(Model):
 
     def __getstate__(self) -> dict[str, Any]:
         """Workers need no shared disk, so the graph travels with the adapter."""
-        return super().__getstate__() | {"graph": self.graph or self.path.read_bytes()}
+        return super().__getstate__() | {"shipped": self._files()}
+
+
+def read_with_weights(path: Path) -> dict[str, bytes]:
+    """The graph's file, and then each file of external weights that it names."""
+    files = {path.name: path.read_bytes()}
+    if path.suffix.lower() == ".onnx" and b"location" in files[path.name]:  # Parsing is slow.
+        import onnx
+
+        graph = onnx.load_model_from_string(files[path.name])
+        names = {entry.value for entry in _external_data(graph) if entry.key == "location"}
+        files |= {name: (path.parent / name).read_bytes() for name in sorted(names)}
+    return files
+
+
+def _external_data(message: Any) -> Iterator[Any]:
+    """Tensors may lie anywhere in a graph: in attributes, in subgraphs and in functions."""
+    for field, value in message.ListFields():
+        if field.name == "external_data":
+            yield from value
+        elif field.message_type:
+            for part in [value] if hasattr(value, "ListFields") else value:
+                yield from _external_data(part)
 
 
 def _cores() -> int:

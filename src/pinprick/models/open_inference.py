@@ -2,11 +2,11 @@
 
 from typing import Any
 
-import httpx
 import msgspec
 import numpy as np
 
 from pinprick.errors import InputError
+from pinprick.models.client import Response
 from pinprick.models.http import ServedModel
 from pinprick.models.tensors import TensorSpec, fixed_size
 from pinprick.settings import Settings
@@ -75,8 +75,8 @@ class OpenInferenceModel(ServedModel):
         )
         return {name: value[None] if self.unbatched else value for name, value in reply.items()}
 
-    def _read(self, response: httpx.Response) -> dict[str, Array]:
-        body = response.content
+    def _read(self, response: Response) -> dict[str, Array]:
+        body = response.body
         start = int(response.headers.get(JSON_LENGTH, len(body)))
         reply, outputs = msgspec.json.decode(body[:start]), {}
         self.saw_version(reply.get("model_version"))

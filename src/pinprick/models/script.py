@@ -16,7 +16,7 @@ class ScriptModel(Model):
     def __init__(self, source: UserObject, settings: Settings) -> None:
         super().__init__(settings)
         self.source, self.settings = source, settings
-        self.name, self.fingerprint = source.spec, source.digest
+        self.name, self.fingerprint = source.spec, f"{source.name} {source.digest}"
         for trait in ("runtime", "framing", "takes_floats", "batch_size", "concurrency"):
             setattr(self, trait, getattr(self.inner, trait))
 

@@ -5,10 +5,10 @@ import json
 import re
 from typing import Any
 
-import httpx
 import msgspec
 
 from pinprick.errors import InputError
+from pinprick.models.client import Response
 from pinprick.models.http import ServedModel
 from pinprick.models.tensors import TensorSpec, fixed_size
 from pinprick.settings import Settings
@@ -53,9 +53,9 @@ class TfServingModel(ServedModel):
         )
 
 
-def _read(response: httpx.Response) -> Any:
+def _read(response: Response) -> Any:
     # Replies may hold bare NaN, which only the standard library's parser takes.
-    rows = json.loads(response.content, object_hook=_unwrapped)["predictions"]
+    rows = json.loads(response.body, object_hook=_unwrapped)["predictions"]
     if rows and isinstance(rows[0], dict):
         return {name: [row[name] for row in rows] for name in rows[0]}
     return rows

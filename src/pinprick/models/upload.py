@@ -1,12 +1,13 @@
 """Endpoints that take one picture and return labels with scores: Hugging Face, TorchServe."""
 
+import json
 from typing import Any
 
-import httpx
 import numpy as np
 
 from pinprick.data import images
 from pinprick.errors import InputError
+from pinprick.models.client import Response
 from pinprick.models.http import ServedModel
 from pinprick.models.tensors import TensorSpec
 from pinprick.settings import Settings
@@ -44,8 +45,8 @@ class UploadModel(ServedModel):
         ]
 
 
-def _read(response: httpx.Response) -> Any:
-    reply = response.json()
+def _read(response: Response) -> Any:
+    reply = json.loads(response.body)
     if isinstance(reply, list) and len(reply) == 1 and isinstance(reply[0], list):
         reply = reply[0]
     entries = reply if isinstance(reply, list) else [reply]

@@ -14,7 +14,7 @@ from pinprick.engine.outcome import Entry, Finding, Outcome, Progress
 from pinprick.errors import InputError
 from pinprick.space import Array
 from pinprick.store import codec
-from pinprick.store.files import write_atomically
+from pinprick.store.files import write_new
 
 FORMAT_VERSION = 1
 GALLERY_INPUTS = 200
@@ -44,7 +44,7 @@ class Stored(NamedTuple):
 
 
 class Database:
-    def __init__(self, folder: Path, *, writing: bool = False) -> None:
+    def __init__(self, folder: Path, *, writing: bool = False, may_be_empty: bool = False) -> None:
         self.folder = folder
         path = folder / "run.db"
         if not writing and not path.is_file():
@@ -55,7 +55,7 @@ class Database:
             self.is_new = not self.sql.execute("SELECT 1 FROM sqlite_master").fetchone()
         except sqlite3.DatabaseError as error:
             raise InputError(f"cannot open {path}: {error}") from None
-        if version != FORMAT_VERSION and not (writing and self.is_new):
+        if version != FORMAT_VERSION and not ((writing or may_be_empty) and self.is_new):
             self.sql.close()
             newer = (
                 f"is in format {version}, newer than this pinprick reads ({FORMAT_VERSION}); "
@@ -100,8 +100,9 @@ class Database:
             self._note(facts)
 
     def reopen_errors(self, dataset: Dataset) -> None:
-        """Inputs that failed get another try, perhaps with their files mended."""
-        failed = self.sql.execute("SELECT position FROM inputs WHERE status = 'error'").fetchall()
+        """Inputs that failed or did not finish get another try, perhaps with their files mended."""
+        query = "SELECT position FROM inputs WHERE status = 'error' OR status IS NULL"
+        failed = self.sql.execute(query).fetchall()
         with self.sql:
             self.sql.executemany(
                 "UPDATE inputs SET digest = ?, status = NULL, finding = NULL WHERE position = ?",
@@ -125,7 +126,7 @@ class Database:
         self.statuses.update(outcome.finding.status for outcome in progress.outcomes)
         for name, outcome in zip(files, progress.outcomes, strict=True):
             if name and outcome.example:
-                write_atomically(self.folder / name, outcome.example)
+                write_new(self.folder / name, outcome.example)
 
     def unfinished(self) -> list[int]:
         return [p for (p,) in self.sql.execute("SELECT position FROM inputs WHERE status IS NULL")]
@@ -142,7 +143,7 @@ class Database:
         """In the data's own order."""
         query = "SELECT position, id, digest, finding, example FROM inputs ORDER BY number"
         for position, name, digest, finding, example in self.sql.execute(query):
-            if example and not re.fullmatch(r"examples/[\w-]+\.\w+", example):
+            if example and not re.fullmatch(r"examples/\d[\w-]*\.(png|npy|wav|nii)", example):
                 raise InputError(f"{self.folder}/run.db is damaged: it names the file {example}")
             yield Stored(position, name, digest, finding and _decode_finding(finding), example)
 

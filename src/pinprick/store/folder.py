@@ -1,98 +1,97 @@
-"""Claiming a run folder: for a new run, or to go on with the very same one."""
+"""A run folder: who may write in it, and what becomes of a run that was set up wrongly."""
 
 import contextlib
-import shutil
+import itertools
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import filelock
-import msgspec
 
-from pinprick.data.dataset import Dataset
 from pinprick.errors import IncompleteError, InputError
-from pinprick.settings import flag
+from pinprick.store import files
 from pinprick.store.database import Database
 
-LOCK = ".lock"
-PATH_OPTIONS = ("donors", "dictionary", "masks", "classes")
-"""Compared by their content, so that they may move."""
-CHEAP_TO_REPEAT = 250
+LOCK = ".pinprick-lock"
+DERIVED = ("report.html", "summary.json", "samples.csv", "dictionary.npz")
+DATABASE_FILES = ("run.db-wal", "run.db-shm", "run.db-journal", "run.db")
+SET_ASIDE = "set-aside"
+
+
+class RunFolder:
+    """A folder that this process alone may write, for as long as it is open."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._refuse_others_files()
+        self.database = Database(path, writing=True)
+
+    def set_aside(self) -> Path:
+        """Move the stored run into a subfolder, where it still opens, and begin with none."""
+        examples = [row.example for row in self.database.inputs() if row.example]
+        self.close()
+        destination = new_folder(self.path, SET_ASIDE)
+        # run.db goes last, so that a kill leaves a run whose other files can be written again.
+        for name in (*examples, *DERIVED, *DATABASE_FILES):
+            if (self.path / name).exists():
+                (destination / name).parent.mkdir(exist_ok=True)
+                (self.path / name).rename(destination / name)
+        self.database = Database(self.path, writing=True)
+        return destination
+
+    def close(self) -> None:
+        with self.database, contextlib.suppress(sqlite3.OperationalError):  # It may have a reader.
+            self.database.seal()
+
+    def _refuse_others_files(self) -> None:
+        if _holds_run(self.path):
+            for name in DERIVED:
+                files.check_replaceable(self.path / name)
+        else:
+            _refuse_unless_empty(self.path)
 
 
 @contextlib.contextmanager
-def claim(folder: Path) -> Iterator[Database]:
-    existed = folder.exists()
+def claim(path: Path) -> Iterator[RunFolder]:
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        others = [p.name for p in folder.iterdir() if p.name not in (LOCK, ".DS_Store")]
-        if others and "run.db" not in others:
-            raise InputError(f"{folder} holds other files, such as {others[0]}; give another --out")
-        lock = filelock.FileLock(folder / LOCK, blocking=False).acquire()
+        path.mkdir(parents=True, exist_ok=True)
+        if not (path / LOCK).exists() and not _holds_run(path):
+            _refuse_unless_empty(path)  # Before even the lock is left in someone else's folder.
+        lock = filelock.FileLock(path / LOCK).acquire(blocking=False)
     except filelock.Timeout:
-        raise InputError(f"another process is using {folder}") from None
+        raise InputError(f"another process is using {path}") from None
     except OSError as error:
-        raise InputError(f"cannot use {folder} as the run folder: {error.strerror}") from None
-    stillborn = False
+        raise InputError(f"cannot use {path} as the run folder: {error.strerror}") from None
     try:
-        with lock, Database(folder, writing=True) as database:
-            try:
-                yield database
-            except BaseException as error:
-                # A run that was set up wrongly must not stand in the way of the corrected command.
-                mistaken = (
-                    isinstance(error, InputError) and database.statuses.total() < CHEAP_TO_REPEAT
-                )
-                stillborn = not others and (mistaken or "task" not in database.facts)
-                raise
-            finally:
-                with contextlib.suppress(sqlite3.OperationalError):  # Someone may be reading it.
-                    database.seal()
+        with lock, contextlib.closing(RunFolder(path)) as folder:
+            yield folder
     except (OSError, sqlite3.OperationalError) as error:
-        raise IncompleteError(f"cannot write to {folder}: {error}") from error
-    finally:
-        if stillborn:
-            for path in list(folder.iterdir()):
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
-            if not existed:
-                folder.rmdir()
+        raise IncompleteError(f"cannot write to {path}: {error}") from error
 
 
-def begin(database: Database, dataset: Dataset, facts: dict[str, Any]) -> None:
-    """Record a new run, or check that a stored one has the same settings, files and data."""
-    digests = [dataset.digest(item) for item in dataset.items]
-    if database.is_new:
-        pairs = zip(dataset.items, digests, strict=True)
-        database.create(facts, ((item.number, item.id, digest) for item, digest in pairs))
-        return
-    now = msgspec.json.decode(msgspec.json.encode(facts))
-    if difference := next(_differences(database, dataset, digests, now), None):
-        raise InputError(
-            f"{database.folder} holds a different run: {difference}. Give another --out."
-        )
+def new_folder(parent: Path, stem: str) -> Path:
+    """Make a folder with a name of its own, even if another process wants the same stem."""
+    for number in itertools.count(1):
+        path = parent / (stem if number == 1 else f"{stem}-{number}")
+        with contextlib.suppress(FileExistsError):
+            path.mkdir(parents=True)
+            return path
+        parent.mkdir(exist_ok=True)  # Raises if the parent is a file, where no name would do.
+    raise AssertionError
 
 
-def _differences(
-    database: Database, dataset: Dataset, digests: list[str], now: dict[str, Any]
-) -> Iterator[str]:
-    then = database.facts
-    for name, value in now["settings"].items():
-        old = then["settings"].get(name)
-        if (old is None) != (value is None) or (name not in PATH_OPTIONS and old != value):
-            yield (
-                f"{flag(name)} was {'not set' if old is None else old}, "
-                f"and is now {'not set' if value is None else value}"
-            )
-    for name, value in now["fingerprints"].items():
-        if then["fingerprints"].get(name) != value:
-            yield f"the {name} has changed" + (
-                f" (it was {then['model']})" if name == "model" else ""
-            )
-    stored = {row.id: row for row in database.inputs()}
-    for name in sorted(stored.keys() ^ {item.id for item in dataset.items}):
-        yield f"the data has changed: {name} is {'gone' if name in stored else 'new'}"
-    for item, digest in zip(dataset.items, digests, strict=True):
-        row = stored[item.id]
-        if row.digest != digest and not (row.finding and row.finding.status == "error"):
-            yield f"the data has changed: {item.id}, its label or its mask is not the same"
+def _holds_run(path: Path) -> bool:
+    """An empty run.db is no run. Any other that is not pinprick's is refused on opening."""
+    if not (path / "run.db").is_file():
+        return False
+    with Database(path, may_be_empty=True) as database:
+        return not database.is_new
+
+
+def _refuse_unless_empty(path: Path) -> None:
+    harmless = (LOCK, ".DS_Store", *DATABASE_FILES)
+    for found in path.iterdir():
+        emptied = found.name == "examples" and found.is_dir() and not any(found.iterdir())
+        own = found.name.startswith(SET_ASIDE) or files.DRAFT.fullmatch(found.name)
+        if not (found.name in harmless or emptied or own):
+            raise InputError(f"{path} holds other files, such as {found.name}; give another --out")

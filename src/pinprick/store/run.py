@@ -16,7 +16,7 @@ from pinprick.errors import InputError
 from pinprick.report import page, words
 from pinprick.space import Array
 from pinprick.store.database import Database
-from pinprick.store.files import write_atomically
+from pinprick.store.files import overwrite_own, write_new
 from pinprick.store.summary import Result, results, summarise
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
@@ -60,16 +60,16 @@ class Run:
 
     def export(self) -> Path:
         """Write every derived file, restore any missing example, and return the report's path."""
-        write_atomically(self.path / "summary.json", json.dumps(self.summary, indent=2).encode())
-        write_atomically(self.path / "samples.csv", _table(self.samples).encode())
+        overwrite_own(self.path / "summary.json", json.dumps(self.summary, indent=2).encode())
+        overwrite_own(self.path / "samples.csv", _table(self.samples).encode())
         with Database(self.path) as database:
             (self.path / "examples").mkdir(exist_ok=True)
             for row in database.inputs():
                 if row.example and not (self.path / row.example).exists():
-                    write_atomically(self.path / row.example, database.example(row.position))
+                    write_new(self.path / row.example, database.example(row.position))
             if content := database.dictionary():
-                write_atomically(self.path / "dictionary.npz", content)
-        write_atomically(self.path / "report.html", self.html.encode())
+                overwrite_own(self.path / "dictionary.npz", content)
+        overwrite_own(self.path / "report.html", self.html.encode())
         return self.path / "report.html"
 
     def __repr__(self) -> str:

@@ -13,6 +13,10 @@ from pinprick.tasks.base import Answer, Judge, Task, Verdict, checked
 VOID = 255
 
 
+class MaskError(SampleError):
+    """A mask does not fit the model."""
+
+
 @dataclass(frozen=True)
 class Segmentation(Task):
     name = "segmentation"
@@ -90,7 +94,7 @@ class Segmentation(Task):
         if self.only_class is not None:
             return mask == self.only_class, scored
         if strays := [v for v in present if v < 0 or (self.classes and v >= self.classes)]:
-            raise InputError(
+            raise MaskError(
                 f"a mask holds the value {max(strays)}, which is none of the model's classes. "
                 "Name the value to skip with --ignore, or the one to score with --only-class."
             )
