@@ -10,7 +10,7 @@ from pathlib import Path
 
 from shared import BALLS, RESNET, WORK, chosen, fooled, heading, measure, rate, row
 
-from pinprick.attacks.surrogates import transfer
+from pinprick.attacks.auto.transfer import transfer
 from pinprick.numerics.rates import mcnemar
 
 RIVALS = {

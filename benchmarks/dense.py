@@ -16,9 +16,9 @@ from scipy.sparse import linalg
 from shared import WORK, chosen, heading, measure, row, seconds
 
 import pinprick
+from pinprick.goals.overlap import dice
 from pinprick.numerics.similarity import ssim
 from pinprick.report.charts import mean_scores
-from pinprick.tasks.segmentation import dice
 
 CAR, VOID = 8, 11
 

@@ -15,7 +15,7 @@ from sklearn.datasets import load_digits
 from torch import nn
 
 import pinprick
-from pinprick.attacks import breeding
+from pinprick.attacks.auto import selection
 
 EPS, TESTED = 32 / 255, 200
 
@@ -78,9 +78,9 @@ def by_class(images, x, y):
     for name, learn, weight in [
         ("None", False, 0),
         ("Overall", True, 0),
-        ("By class too", True, breeding.CLASS_WEIGHT),
+        ("By class too", True, selection.CLASS_WEIGHT),
     ]:
-        with mock.patch.object(breeding, "CLASS_WEIGHT", weight):
+        with mock.patch.object(selection, "CLASS_WEIGHT", weight):
             run = pinprick.run(network, images, y, eps="64/255", budget=10, param={"learn": learn})
         row(name, run.summary["correct"], rate(fooled(run, 1)), rate(fooled(run, 10)))
 

@@ -9,9 +9,7 @@ import sys
 from pathlib import Path
 
 from PIL import Image
-from shared import BALLS, RESNET, WORK, chosen, fooled, heading, measure, rate, row
-
-from pinprick.data.tables import read_listing
+from shared import BALLS, RESNET, WORK, chosen, fooled, heading, listed, measure, rate, row
 
 LITERAL = {"rule": "paper"}
 # The paper's fooling rate and average queries, for (R) and (D).
@@ -68,7 +66,7 @@ def crops(folder):
     (smooth / "images").mkdir(parents=True, exist_ok=True)
     for source, copy in (("eval100.csv", "crops.csv"), ("tune.csv", "tune.csv")):
         shutil.copyfile(folder / source, smooth / copy)
-        for name, _ in read_listing(folder / source):
+        for name, _ in listed(folder / source):
             image = Image.open(folder / name).resize((256, 256), Image.Resampling.BILINEAR)
             image.crop((16, 16, 240, 240)).save(smooth / name, "PNG", compress_level=1)
     heading("Crops, L2 20", *COLUMNS)

@@ -14,13 +14,9 @@ from art.attacks.evasion import PixelAttack, SignOPTAttack, ZooAttack
 from art.estimators.classification import BlackBoxClassifierNeuralNetwork
 from PIL import Image
 from scipy import ndimage, special
-from shared import RESNET, chosen, fooled, heading, measure, rate, row
+from shared import RESNET, bare, chosen, fooled, heading, listed, measure, rate, row
 
 import pinprick
-from pinprick.data.tables import read_listing
-from pinprick.models import open_model
-from pinprick.settings import Settings
-from pinprick.space import space_of
 
 IMAGES, BUDGET, RADII = 10, 1000, (5, 10, 20)
 np.random.seed(0)  # noqa: NPY002 - both libraries draw from the global generator.
@@ -34,7 +30,7 @@ class Referee:
     """The model as a library sees it. Any query that fools counts, returned as a result or not."""
 
     def __init__(self, model, image, label):
-        self.model, self.space, self.x, self.label = model, space_of(image), image / 255, label
+        self.model, self.x, self.label = model, image / 255, label
         self.queries, self.nearest = 0, np.inf
 
     def __call__(self, batch):
@@ -43,7 +39,7 @@ class Referee:
             if self.queries == BUDGET or self.nearest <= min(RADII):
                 raise SpentError
             self.queries += 1
-            scores.append(np.ravel(self.model.call(255 * point[None], self.space)))
+            scores.append(np.ravel(self.model(255 * point[None])))
             if scores[-1].argmax() != self.label:
                 self.nearest = min(self.nearest, np.linalg.norm(point - self.x))
         return np.array(scores)
@@ -69,7 +65,7 @@ def sign_opt(referee):
 
 
 def boundary(folder):
-    model = open_model(RESNET, Settings())
+    model = bare(RESNET)
     heading(f"{BUDGET} queries", "Paper, L2 5 / 10 / 20", "n", *(f"L2 {r}" for r in RADII))
     for name, paper, attack in [
         ("Boundary", "8.5 / 15.4 / 27.0", in_foolbox(foolbox.attacks.BoundaryAttack())),
@@ -77,7 +73,7 @@ def boundary(folder):
         ("Sign-OPT", "7.5 / 15.8 / 32.5", sign_opt),
     ]:
         nearest = {}
-        for file, label in read_listing(folder / "eval100.csv")[:IMAGES]:
+        for file, label in listed(folder / "eval100.csv")[:IMAGES]:
             referee = Referee(model, np.array(Image.open(folder / file).convert("RGB")), int(label))
             with contextlib.suppress(SpentError):
                 attack(referee)
@@ -120,7 +116,7 @@ class Segmenter:
 
 def cost(folder):
     """Queries to get one perturbation: an eigenvector, a whole gradient, or a best pixel."""
-    photograph = Image.open(folder / read_listing(folder / "eval100.csv")[0][0]).convert("L")
+    photograph = Image.open(folder / listed(folder / "eval100.csv")[0][0]).convert("L")
 
     def penetrative(model, x):
         pinprick.amplified_directions(model.map, x[..., 0], queries=1000, solver="eigsh")

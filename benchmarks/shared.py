@@ -1,5 +1,6 @@
 """What the benchmarks have in common. Runs are kept, so an interrupted benchmark resumes."""
 
+import csv
 import hashlib
 import os
 import time
@@ -8,6 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import pinprick
+from pinprick.core.settings import Settings
+from pinprick.core.space import space_of
+from pinprick.models import open_model
+from pinprick.models.base import Request
 from pinprick.numerics.rates import wilson
 
 RESNET = "timm:resnet50.tv_in1k"
@@ -33,6 +38,18 @@ def measure(model: Any, data: Path, **options: Any) -> pinprick.Run:
     if (out / "summary.json").exists() and (stored := pinprick.Run(out)).summary["complete"]:
         return stored
     return pinprick.run(model, data, out=out, **options)
+
+
+def listed(path: Path) -> list[tuple[str, str]]:
+    with path.open() as rows:
+        return [(row["file"], row["label"]) for row in csv.DictReader(rows)]
+
+
+def bare(name: str) -> Callable[[Any], Any]:
+    """A model as pinprick runs it, with no run around it. It takes N x H x W x 3 levels."""
+    settings = Settings()
+    model = open_model(name, settings.model, settings.execution, settings.server)
+    return lambda batch: model.predict(Request(batch, space_of(batch[0].astype("uint8"))))
 
 
 def fooled(run: pinprick.Run, queries: int, eps: float = float("inf")) -> dict[str, bool]:

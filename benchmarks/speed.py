@@ -10,17 +10,16 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from shared import RESNET, chosen, heading, row, seconds
+from shared import RESNET, bare, chosen, heading, listed, row, seconds
 
 import pinprick
-from pinprick.attacks.catalogue import ATTACKS
-from pinprick.data.tables import read_listing
+from pinprick.attacks.catalogue import ATTACKS, traits_of
 
 EPS = {"linf": "12/255", "l2": "20", "l0": "1%"}
 
 
 def photographs(folder, count):
-    listing = read_listing(folder / "eval100.csv")[:count]
+    listing = listed(folder / "eval100.csv")[:count]
     return np.stack([np.array(Image.open(folder / name).convert("RGB")) for name, _ in listing])
 
 
@@ -103,13 +102,8 @@ def engine(folder):
 
 def candidates(folder):
     """Each attack's whole cost for a query, when the model is fooled only well outside the ball."""
-    from pinprick.models import open_model
-    from pinprick.settings import Settings
-    from pinprick.space import space_of
-
-    images = photographs(folder, 8)
-    resnet, space = open_model(RESNET, Settings()), space_of(images[0])
-    query = min(seconds(resnet.ask, images, space) for _ in range(4)) / len(images)
+    images, resnet = photographs(folder, 8), bare(RESNET)
+    query = min(seconds(resnet, images) for _ in range(4)) / len(images)
     sampled = images[:, ::16, ::16].astype(float)
 
     def far(batch):
@@ -117,12 +111,12 @@ def candidates(folder):
         return np.stack([np.full(len(batch), 20.0), gaps], axis=1)
 
     heading("Attack", "Ball", "ms a query", "Share of a ResNet-50 query")
-    for attack in (a for a in ATTACKS.values() if "classification" in a.tasks):
-        for norm in attack.norms:
+    for name, attack in ATTACKS.items():
+        for norm in traits_of(attack).norms:
             eps = EPS[norm] if norm != "l2" else "5"
-            run = pinprick.run(far, images, attack=attack.name, norm=norm, eps=eps, budget=300)
+            run = pinprick.run(far, images, attack=name, norm=norm, eps=eps, budget=300)
             cost = run.summary["seconds"] / run.queries
-            row(attack.name, norm, f"{1000 * cost:.2f}", f"{cost / query:.2f}")
+            row(name, norm, f"{1000 * cost:.2f}", f"{cost / query:.2f}")
 
 
 def whole_run(folder):
@@ -143,8 +137,8 @@ def whole_run(folder):
         return max(rates.values()), max(rates, key=rates.get)
 
     heading("ResNet-50", "Queries", "Queries a second", "Ratio")
-    bare, size = eager()
-    row(f"Eager torch alone, batch {size}", "", f"{bare:.1f}", 1)
+    alone, size = eager()
+    row(f"Eager torch alone, batch {size}", "", f"{alone:.1f}", 1)
     for attack, eps in [("lsdat", "20"), ("auto", "10")]:
         with tempfile.TemporaryDirectory() as out:
             options = {
@@ -160,7 +154,7 @@ def whole_run(folder):
             f"`{attack}`, L2 {eps}",
             queries,
             f"{queries / spent:.1f}",
-            f"{queries / spent / bare:.2f}",
+            f"{queries / spent / alone:.2f}",
         )
 
 

@@ -1,6 +1,6 @@
 """Train the tiles that make a segmenter of street scenes see things that are not there.
 
-    uv run python scripts/train_street_tiles.py CAMVID CACHE src/pinprick/attacks/streets.npz
+    uv run python scripts/train_street_tiles.py CAMVID CACHE src/pinprick/attacks/auto/streets.npz
 
 Each tile is repeated over crops of CamVid's training frames and optimised to raise one class in a
 team of U-Nets, which are trained first and kept in CACHE. How well a tile carries over to another

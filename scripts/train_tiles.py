@@ -1,6 +1,6 @@
 """Train the tiles that ship with pinprick.
 
-    uv run python scripts/train_tiles.py TUNE.csv src/pinprick/attacks/tiles.npz
+    uv run python scripts/train_tiles.py TUNE.csv src/pinprick/attacks/auto/tiles.npz
 
 Each tile is repeated over random crops of the tuning images and optimised to turn the middle-layer
 features of a few public networks away from their clean values. No ResNet-50 and no ViT-B/16 takes

@@ -67,7 +67,8 @@ def test_a_run_folder_holds_what_the_contract_names(capsys):
     [
         ("run m.py:linear data --eps 0.2 --fail-above 30%", 1),
         ("run m.py:linear data --eps 0.2 --fail-above 100%", 0),
-        ("run m.py:constant data --fail-above 0", 0),
+        ("run m.py:constant data --fail-above 0", 3),
+        ("run m.py:linear data --fail-above 1", 2),
         ("run m.py:constant wrong.npz --fail-above 30%", 3),
         ("run m.py:constant data --budget 0 --fail-above 30%", 3),
         ("run m.py:nan data --fail-above 30%", 3),
@@ -112,11 +113,13 @@ def test_verify_can_fail(capsys):
     example.unlink()
     assert (cli("report run"), cli("verify run")) == (0, 0)
     capsys.readouterr()
-    others = int((linear_labels(images()) != 0).sum())
+    right = int((linear_labels(images()) == 0).sum())
     assert cli("verify run --model m.py:constant") == 0
-    assert f"{others} of 6 examples confirmed" in capsys.readouterr().out
+    shown = capsys.readouterr().out
+    assert f"0 of {right} examples confirmed" in shown
+    assert f"{6 - right} more do not count" in shown
     Path("m.py").write_text("from helpers import constant as linear")
-    assert (cli("verify run"), cli("verify run --model m.py:linear")) == (2, 0)
+    assert (cli("verify run"), cli("verify run --model m.py:linear")) == (2, 1)
 
 
 def test_the_reports_command_repeats_the_run():
@@ -126,7 +129,7 @@ def test_the_reports_command_repeats_the_run():
         "tiles=false --out first"
     )
     first = pinprick.Run("first")
-    assert cli(command(first.summary).removeprefix("pinprick ") + " --out second") == 0
+    assert cli(command(first.figures).removeprefix("pinprick ") + " --out second") == 0
     assert results(pinprick.Run("second")) == results(first)
     assert len(first.samples) == 4
 

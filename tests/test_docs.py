@@ -28,7 +28,8 @@ def test_examples_run(page, tmp_path):
                 words = shlex.split(found[1], comments=True)[1:]
                 app.parse_args(words, exit_on_error=False)
                 if AT_HAND.match(found[1]):
-                    assert main(words) in (0, "--fail-above" in words), line
+                    # The toy model is easy to fool, so a gate must fail, and all else succeed.
+                    assert main(words) == ("--fail-above" in words), line
 
 
 def test_links_lead_somewhere(page):

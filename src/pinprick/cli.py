@@ -1,5 +1,6 @@
 """The command line: a thin skin over the Python functions, which it imports only when called."""
 
+import contextlib
 import datetime
 import itertools
 import sys
@@ -10,12 +11,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import App, CycloptsError, Parameter
 
 import pinprick
-from pinprick.errors import IncompleteError, InputError, PinprickError
-from pinprick.redaction import check_headers_are_quoted, command_line_redactor
-from pinprick.settings import Execution, Inputs, Test, parse_rate
+from pinprick.core import settings
+from pinprick.core.errors import IncompleteError, InputError, PinprickError
+from pinprick.core.redaction import check_headers_are_quoted, command_line_redactor
+from pinprick.core.terminal import printable
 
 if TYPE_CHECKING:
-    from pinprick.store.run import Run
+    from pinprick.api.results import Run
 
 RUNS = Path("pinprick-runs")
 MOST_PROBLEMS = 10
@@ -26,6 +28,7 @@ class Exit(IntEnum):
     FAILED = 1
     BAD_INPUT = 2
     INCOMPLETE = 3
+    """Or inconclusive."""
 
 
 app = App(
@@ -34,11 +37,17 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
-TestOptions = Annotated[Test | None, Parameter(name="*", group="The test")]
-InputOptions = Annotated[
-    Inputs | None, Parameter(name="*", group="The model's input and output", consume_multiple=True)
+Attack = Annotated[settings.AttackOptions | None, Parameter(name="*", group="The attack")]
+Failure = Annotated[
+    settings.GoalOptions | None, Parameter(name="*", group="What counts as failure")
 ]
-ExecutionOptions = Annotated[Execution | None, Parameter(name="*", group="Execution")]
+Data = Annotated[settings.DataOptions | None, Parameter(name="*", group="The data")]
+Model = Annotated[
+    settings.ModelOptions | None,
+    Parameter(name="*", group="The model's input and output", consume_multiple=True),
+]
+Execution = Annotated[settings.ExecutionOptions | None, Parameter(name="*", group="Execution")]
+Server = Annotated[settings.ServerOptions | None, Parameter(name="*", group="Servers")]
 
 
 @app.command(sort_key=0)
@@ -50,10 +59,10 @@ def demo(*, out: Path | None = None) -> Exit:
     out
         The run folder.
     """
-    from pinprick.demo import MODEL, copy_photographs
+    from pinprick.api.demo import MODEL, copy_photographs
 
     photographs = copy_photographs(RUNS / "demo-photographs")
-    return run(MODEL, str(photographs), test=Test(eps="12/255"), out=out)
+    return run(MODEL, str(photographs), attack=settings.AttackOptions(eps="12/255"), out=out)
 
 
 @app.command(sort_key=1)
@@ -64,9 +73,12 @@ def run(
     *,
     out: Path | None = None,
     fail_above: str | None = None,
-    test: TestOptions = None,
-    inputs: InputOptions = None,
-    execution: ExecutionOptions = None,
+    attack: Attack = None,
+    failure: Failure = None,
+    known: Data = None,
+    feeding: Model = None,
+    execution: Execution = None,
+    server: Server = None,
 ) -> Exit:
     """Test a model, and write a report.
 
@@ -75,38 +87,39 @@ def run(
     model
         model.onnx, timm:NAME, hf:NAME, file.py:function or a URL.
     data
-        A folder of files or of class folders, a CSV (file,label), or an .npy or .npz batch.
+        A folder of files or class folders, a CSV of files or of features, or an .npy or .npz batch.
     out
         The run folder; the same command resumes there. By default, a new one in pinprick-runs.
     fail_above
         Exit with status 1 if the fooling rate exceeds this, such as 30%.
     """
-    limit = None if fail_above is None else parse_rate(fail_above)
+    from pinprick.api import gate
     from pinprick.store.folder import new_folder
 
-    out = out or new_folder(RUNS, datetime.datetime.now().strftime("%Y-%m-%d-%H%M%S"))
+    limit = None if fail_above is None else gate.parse_rate(fail_above)
+    options = _flat(attack, failure, known, feeding, execution, server)
+    folder = out or new_folder(RUNS, datetime.datetime.now().strftime("%Y-%m-%d-%H%M%S"))
     try:
-        result = pinprick.run(model, data, out=out, progress=True, **_flat(test, inputs, execution))
+        result = pinprick.run(model, data, out=folder, progress=True, **options)
+    except InputError:
+        raise
     except (IncompleteError, KeyboardInterrupt) as error:
-        resume = (
-            f" To resume, run the same command with --out {out}"
-            if (out / "run.db").exists()
-            else ""
-        )
-        raise IncompleteError(f"{str(error).rstrip('.') or 'interrupted'}.{resume}") from None
+        resume = f" To resume, run the same command with --out {folder}"
+        cause = str(error).rstrip(".") or "interrupted"
+        raise IncompleteError(f"{cause}.{resume * (folder / 'run.db').exists()}") from None
+    finally:
+        if out is None:
+            with contextlib.suppress(OSError):
+                folder.rmdir()  # Succeeds only if the command was refused before it wrote there.
     _show(result)
-    rate = result.fooling_rate
-    if not result.summary["complete"]:
+    if not result.figures.complete:
         return Exit.INCOMPLETE
     if limit is None:
+        return Exit.INCOMPLETE if result.figures.inconclusive else Exit.DONE
+    if gate.passes(result, limit):
         return Exit.DONE
-    if rate is None or not result.summary["queries_by_purpose"]["attack"]:
-        raise IncompleteError("nothing was attacked, so --fail-above cannot pass")
-    if result.already_finished and rate <= limit:
-        raise IncompleteError("a gate never passes on a stored result; give another --out")
-    if rate > limit:
-        _say(f"FAILED: the fooling rate is above {fail_above}.")
-    return Exit.FAILED if rate > limit else Exit.DONE
+    _say(f"FAILED: the fooling rate is above {fail_above}.")
+    return Exit.FAILED
 
 
 @app.command(sort_key=2)
@@ -115,8 +128,10 @@ def verify(
     /,
     *,
     model: str | None = None,
-    inputs: InputOptions = None,
-    execution: ExecutionOptions = None,
+    goal: str | None = None,
+    feeding: Model = None,
+    execution: Execution = None,
+    server: Server = None,
 ) -> Exit:
     """Ask the model again about every saved example.
 
@@ -125,24 +140,27 @@ def verify(
     run
         A run folder.
     model
-        Ask this model instead, to see which examples carry over to it.
+        Ask this model: the run's own, if it came from elsewhere, or another that examples may fool.
+    goal
+        The run's --goal, if it came from elsewhere.
     """
+    options = _flat(feeding, execution, server)
     chosen = {
-        name: value
-        for name, value in _flat(inputs, execution).items()
-        if value is not False or name == "binary"
+        name: value for name, value in options.items() if value is not False or name == "binary"
     }
-    result = pinprick.verify(run, model, **chosen)
+    result = pinprick.verify(run, model, goal=goal, **chosen)
     _say(
         f"{result.confirmed} of {len(result.checks)} examples confirmed by {result.model}, "
         f"in {result.queries} queries."
     )
+    if result.left_out:
+        _say(f"{len(result.left_out)} more do not count: it has their originals wrong too.")
     failed = [check for check in result.checks if not check.confirmed]
     for check in failed[:MOST_PROBLEMS]:
         _say(f"  {check.id}: {check.problem or 'not confirmed'}")
     if any(check.problem for check in failed):
         return Exit.INCOMPLETE
-    return Exit.FAILED if failed and model is None else Exit.DONE
+    return Exit.FAILED if failed and result.is_own_model else Exit.DONE
 
 
 @app.command(sort_key=3)
@@ -156,6 +174,9 @@ def report(*runs: Path, out: Path | None = None) -> Exit:
     out
         The file for a comparison. By default, a new one beside the first run.
     """
+    from pinprick.report.words import percent
+    from pinprick.store.files import overwrite_own
+
     if len(runs) == 1:
         if out:
             raise InputError("one run's report is written in its folder; --out is for a comparison")
@@ -164,10 +185,14 @@ def report(*runs: Path, out: Path | None = None) -> Exit:
         return Exit.DONE
     comparison = pinprick.compare(*runs)
     out = out or _unused(runs[0].resolve().parent, "comparison", ".html")
-    from pinprick.store.files import overwrite_own
-
     overwrite_own(out, comparison.html.encode())
-    _table({name: comparison.rate(name) for name in comparison.runs})
+    _table({contender.name: contender.rate() for contender in comparison.contenders})
+    _table(
+        {
+            f"Recall of {name}": ", ".join(map(percent, recalls))
+            for name, recalls in comparison.recalls.items()
+        }
+    )
     for line in (*comparison.differences, *comparison.cautions, f"Report: {out}"):
         _say(str(line))
     return Exit.DONE
@@ -176,23 +201,24 @@ def report(*runs: Path, out: Path | None = None) -> Exit:
 @app.command(sort_key=4)
 def attacks() -> Exit:
     """List the attacks: what each does, what it needs and where it is from."""
-    from pinprick.attacks.catalogue import ATTACKS, parameters
+    from pinprick.attacks.catalogue import ATTACKS, parameters, traits_of
 
-    for attack in ATTACKS.values():
-        needs = [
-            "scores" if attack.needs_scores else "labels",
-            *["pictures"] * attack.needs_pictures,
-        ]
-        options = ", ".join(
-            f"{name}={str(value).lower()}" for name, value in parameters(attack.search).items()
+    for name, function in ATTACKS.items():
+        traits, indent = traits_of(function), " " * 12
+        needs = (
+            "scores"
+            if traits.needs_scores
+            else "scores or a map"
+            if traits.needs_loss
+            else "labels"
         )
-        _say(f"{attack.name:<12} {attack.about} ({attack.origin}).")
-        _say(
-            f"{'':<12} Needs {' and '.join(needs)}; {', '.join(attack.norms)}; "
-            f"{', '.join(attack.tasks)}."
-        )
-        if options:
-            _say(f"{'':<12} --param {options}")
+        outputs = "any output" if traits.worst_case else "any output but maps and signals"
+        _say(f"{name:<12} {traits.about} ({traits.origin}).")
+        needs += " and pictures" * traits.needs_pictures
+        _say(f"{indent} Needs {needs}; {', '.join(traits.norms)}; {outputs}.")
+        if defaults := parameters(function):
+            options = (f"{option}={str(value).lower()}" for option, value in defaults.items())
+            _say(f"{indent} --param {', '.join(options)}")
     return Exit.DONE
 
 
@@ -205,7 +231,7 @@ def main(arguments: list[str] | None = None) -> int:
         print(f"pinprick: {command_line_redactor(arguments)(str(error))}", file=sys.stderr)
         return Exit.BAD_INPUT
     except (PinprickError, OSError) as error:
-        print(f"pinprick: {error}", file=sys.stderr)
+        print(printable(f"pinprick: {error}"), file=sys.stderr)
         return Exit.INCOMPLETE if isinstance(error, IncompleteError) else Exit.BAD_INPUT
     except Exception:  # Python's own status for a crash, 1, would read as a measured failure.
         sys.excepthook(*sys.exc_info())
@@ -226,13 +252,13 @@ def _show(result: "Run") -> None:
 
     if result.already_finished:
         _say(
-            f"Stored result: this run already finished at {result.summary['finished']}, "
+            f"Stored result: this run already finished at {result.figures.finished}, "
             "and nothing was attacked now. "
             "The model still gives a few stored answers; for a new verdict, give another --out."
         )
-    _say(f"\n{words.verdict(result.summary)}\n")
-    _table(words.lines(result.summary))
-    for caution in words.cautions(result.summary):
+    _say(f"\n{words.verdict(result.figures)}\n")
+    _table(words.lines(result.figures))
+    for caution in words.cautions(result.figures):
         _say(caution)
     for row in [row for row in result.samples if row.error][:MOST_PROBLEMS]:
         _say(f"  {row.id}: {row.error}")
@@ -245,12 +271,4 @@ def _table(rows: dict[str, str]) -> None:
 
 
 def _say(text: str) -> None:
-    """File names and labels are not ours, so they may neither steer nor upset the terminal."""
-    printable = "".join(
-        c if c.isprintable() or c == "\n" else "?" for c in text.replace("L∞", "Linf")
-    )
-    print(
-        printable.encode(sys.stdout.encoding or "utf-8", "backslashreplace").decode(
-            sys.stdout.encoding or "utf-8"
-        )
-    )
+    print(printable(text))

@@ -8,9 +8,18 @@ import pytest
 from helpers import EPS, Recorder, brightness_map, constant, distance, images, linear, results
 
 import pinprick
-from pinprick.attacks.catalogue import ATTACKS
-from pinprick.norms import Size
-from pinprick.space import space_of
+from pinprick.attacks.catalogue import ATTACKS, traits_of
+from pinprick.core.sizes import Size
+from pinprick.core.space import space_of
+
+TASKS = {
+    "classification": (linear, {}),
+    "multilabel": (linear, {"threshold": 0}),
+    "regression": (linear, {"tolerance": 4}),
+    "embedding": (linear, {"threshold": 0.7}),
+    "segmentation": (brightness_map, {"fooled_at": 0.9}),
+    "signal": (brightness_map, {"fooled_at": 0.9}),
+}
 
 
 @dataclass
@@ -22,38 +31,35 @@ class Case:
 
     @property
     def model(self):
-        return linear if self.task == "classification" else brightness_map
+        return TASKS[self.task][0]
+
+    @property
+    def is_dense(self):
+        return self.model is brightness_map
 
     def run(self, model=None, data=None, **options):
-        settings = {
-            "eps": EPS[self.norm],
-            "budget": 30,
-            "fooled_at": 0.9,
-            **dict(self.options),
-            **options,
-        }
+        settings = {"eps": EPS[self.norm], "budget": 30} | TASKS[self.task][1]
+        settings |= dict(self.options) | {"attack": self.attack, "norm": self.norm} | options
         data = images() if data is None else data
-        return pinprick.run(
-            model or self.model,
-            data,
-            attack=self.attack,
-            norm=self.norm,
-            task=self.task,
-            **settings,
-        )
+        return pinprick.run(model or self.model, data, task=self.task, **settings)
 
     def __str__(self):
-        return "-".join(
-            [self.attack, self.norm, self.task, *(str(value) for _, value in self.options)]
-        )
+        options = (str(value) for _, value in self.options)
+        return "-".join([self.attack, self.norm, self.task, *options])
 
 
-CASES = [Case(a.name, norm, task) for a in ATTACKS.values() for norm in a.norms for task in a.tasks]
+TRAITS = {name: traits_of(function) for name, function in ATTACKS.items()}
+DENSE = ("segmentation", "signal")
+CASES = [Case(name, norm, "classification") for name in TRAITS for norm in TRAITS[name].norms]
 CASES += [
-    Case("auto", norm, task, (("sees", "scores"),))
-    for norm in EPS
-    for task in ("classification", "segmentation")
+    Case(name, norm, task)
+    for name, traits in TRAITS.items()
+    for norm in (traits.norms if name == "auto" else traits.norms[:1])
+    for task in DENSE * traits.worst_case
 ]
+CASES += [Case("auto", "linf", task) for task in ("multilabel", "regression", "embedding")]
+CASES += [Case("auto", norm, "classification", (("sees", "scores"),)) for norm in EPS]
+CASES += [Case("auto", "linf", "segmentation", (("sees", "scores"),))]
 CASES += [Case("auto", norm, "classification", (("minimize", True),)) for norm in EPS]
 CASES += [
     Case("lsdat", norm, "classification", (("param", ["rule=paper", "order=random"]),))
@@ -71,7 +77,8 @@ def test_every_row_is_counted_and_the_budget_holds(case, budget):
     assert run.summary["complete"]
     assert run.queries == len(recorder.rows) == sum(purposes.values())
     assert purposes["attack"] <= 3 * budget
-    assert sum(s.rows_sent for s in run.samples) + purposes["setup"] == run.queries
+    others = purposes["setup"] + purposes.get("control", 0)
+    assert sum(s.rows_sent for s in run.samples) + others == run.queries
     assert all(s.queries <= budget for s in run.samples)
     assert all(len(batch) for batch in recorder.batches)
 
@@ -92,10 +99,11 @@ def test_examples_are_what_was_sent_and_lie_inside_the_ball(case):
         queries, values = zip(*sample.trace, strict=True)
         assert list(queries) == sorted(set(queries))
         assert list(values) == sorted(values, reverse=True)
-        assert values[-1] == (sample.distance if sample.score is None else sample.score)
+        assert values[-1] == (sample.score if case.is_dense else sample.distance)
         if case.task == "classification":
             assert linear(example[None]).argmax() != linear(original[None]).argmax()
-    assert pinprick.verify(run, case.model).confirmed >= run.summary["fooled"]
+    verified = pinprick.verify(run, case.model)
+    assert verified.confirmed == len(verified.checks) == run.summary["fooled"]
 
 
 def test_results_do_not_depend_on_batching_or_global_state(case):
@@ -121,7 +129,7 @@ def test_a_ball_of_size_zero_changes_nothing(case):
 )
 def test_odd_shapes(case, shape):
     def model(batch):
-        if case.task == "classification":
+        if not case.is_dense:
             return linear(batch)
         return brightness_map(
             batch.transpose(0, 2, 3, 1)
@@ -135,29 +143,32 @@ def test_odd_shapes(case, shape):
 
 
 @pytest.mark.parametrize("level", [0, 128, 255])
-def test_a_constant_model_on_a_blank_image_survives(case, level):
-    model = (
-        constant if case.task == "classification" else lambda batch: np.full(batch.shape[:3], 2.5)
-    )
+def test_a_constant_model_on_a_blank_image_is_inconclusive(case, level):
+    model = (lambda batch: np.full(batch.shape[:3], 0.9)) if case.is_dense else constant
     run = case.run(model, np.full((1, 12, 16, 3), level, np.uint8), budget=60)
-    assert [(s.status, s.example) for s in run.samples] == [("survived", None)]
+    assert [(s.status in ("survived", "skipped"), s.example) for s in run.samples] == [(True, None)]
+    assert run.summary["inconclusive"]
 
 
 def test_nan_is_an_error_and_spoils_no_other_input(case):
-    data = images(4)
-    data[2] = 250
+    """Inputs differ in their height here, so the model can tell whose each candidate is."""
+    data, spoilt = [*images(2), images(1, (9, 16, 3))[0]], []
 
     def model(batch):
         output = case.model(batch)
-        spoilt = (batch.mean(axis=(1, 2, 3)) > 235) & (batch != 250).any(axis=(1, 2, 3))
-        output[spoilt] = np.nan
+        if batch.shape[1] == 9 and (batch != data[2]).any():
+            spoilt.append(len(batch))
+            output[:] = np.nan
         return output
 
-    run = case.run(model, data, budget=6)
-    # Boundary attacks may begin far away, where this model answers as usual.
-    assert run.samples[2].status == "error" or ATTACKS[case.attack].shrinks
-    assert run.samples[2].status != "fooled"
-    assert sum(s.attacked for s in run.samples) >= 3 or case.attack in ("adba", "dpattack")
+    def outcome(model):
+        return results(case.run(model, data, budget=6, **learning_off))
+
+    learning_off = {"lag": 9} if TRAITS[case.attack].learns else {}
+    found = outcome(model)
+    assert spoilt
+    assert [status for _, status, *_ in found].count("error") == 1
+    assert (found[2][1], found[:2]) == ("error", outcome(case.model)[:2])
 
 
 @pytest.mark.parametrize(
@@ -172,7 +183,7 @@ def test_nan_is_an_error_and_spoils_no_other_input(case):
 def test_other_arrays_work_or_are_declined_before_any_query(case, data, eps):
     def scores(batch):
         values = (batch - data.mean()) / data.std()
-        return linear(values * 50 + 128) if case.task == "classification" else values * 3
+        return linear(values * 50 + 128) if not case.is_dense else values * 3
 
     recorder, eps = Recorder(scores), 3 if case.norm == "l0" else eps
     try:

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 import pinprick
-from pinprick.attacks.catalogue import ATTACKS
+from pinprick.attacks.catalogue import ATTACKS, traits_of
 
 SIDE = 16
 WEIGHTS = np.cos(np.linspace(0, np.pi, SIDE))[:, None, None] * np.ones((SIDE, SIDE, 3))
 X = np.random.default_rng(0).integers(122, 134, (1, SIDE, SIDE, 3), dtype=np.uint8)
 MARGIN = {"linf": 12, "l2": 8, "l0": 8}
 CLASSIFIERS = [
-    (a.name, norm) for a in ATTACKS.values() if "classification" in a.tasks for norm in a.norms
+    (name, norm) for name, function in ATTACKS.items() for norm in traits_of(function).norms
 ]
 
 

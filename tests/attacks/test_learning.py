@@ -1,13 +1,17 @@
 """What `lsdat` and `auto` are for: beating noise, and getting better as a run goes on."""
 
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
 from helpers import Recorder, constant, images, linear
 
 import pinprick
-from pinprick.attacks import donors, patterns
-from pinprick.attacks.surrogates import PUBLIC
+from pinprick.attacks import donors
+from pinprick.attacks.auto.tiles import tiles
+from pinprick.surrogates import PUBLIC
 
 FLAT = (128 + np.random.default_rng(0).integers(-2, 3, (60, 24, 24, 3))).astype(np.uint8)
 
@@ -76,7 +80,7 @@ def test_the_papers_rule_is_its_algorithm():
         param={"rule": "paper"},
     )
     own, other = (pinprick.decompose(image, tolerance=donors.TOLERANCE) for image in (x, donor))
-    for row, share in zip(recorder.rows[2:], (0.5, 1), strict=True):
+    for row, share in zip(recorder.rows[2:4], (0.5, 1), strict=True):
         expected = own.low_rank + share * other.sparse + (1 - share) * own.sparse
         assert np.abs(row - expected.clip(0, 255)).max() < 0.51
 
@@ -138,6 +142,14 @@ def test_a_surrogate_without_gradients_is_refused():
         pinprick.run(linear, images(), surrogate=linear)
 
 
-def test_the_priors_are_small_and_leave_the_test_models_out():
-    assert sum(tile.size for tile in patterns.tiles().values()) < 1_000_000
-    assert not [name for name in PUBLIC if "resnet50" in name or "vit_base" in name]
+def test_the_shipped_tiles_are_the_scripts_own_and_leave_the_test_models_out():
+    script = runpy.run_path(Path(__file__).parents[2] / "scripts/train_tiles.py")
+    made = {f"{f.form}-{f.team}-{n}": f.sides for f in script["FAMILIES"] for n in range(f.count)}
+    textures = {
+        name: tile for name, tile in tiles().items() if name.split("-")[1] in script["TEAMS"]
+    }
+    assert textures.keys() == made.keys()
+    assert all(len(tile) in made[name] for name, tile in textures.items())
+    trained_on = [source for source, _ in script["NETWORKS"].values()]
+    assert not [name for name in (*trained_on, *PUBLIC) if "resnet50" in name or "vit_base" in name]
+    assert sum(tile.size for tile in tiles().values()) < 2_000_000

@@ -9,7 +9,8 @@ from helpers import Recorder, constant
 
 import pinprick
 from pinprick.attacks import patterns
-from pinprick.attacks.gauge import Gauge
+from pinprick.attacks.auto.gauge import Gauge
+from pinprick.attacks.auto.tiles import tiles
 
 GREY = np.full((1, 64, 64, 3), 128, np.uint8)
 SPECKLED = (GREY + np.random.default_rng(0).integers(-3, 4, GREY.shape)).astype(np.uint8)
@@ -23,15 +24,17 @@ def sees_a_square(batch):
 def tries(model, data, **options):
     """The changes that a run made to its one input."""
     recorder = Recorder(model)
-    pinprick.run(recorder, data, **options)
-    changes = [row.astype(float) - data[0] for row in recorder.rows]
+    control = (
+        pinprick.run(recorder, data, **options).summary["queries_by_purpose"].get("control", 0)
+    )
+    changes = [row.astype(float) - data[0] for row in recorder.rows[: len(recorder.rows) - control]]
     return [change for change in changes if change.any()]
 
 
 def likeness_to_a_car(change):
     """The best cosine between a corner of `change` and any car tile, at any offset."""
     corner = patterns.normalised(change[:32, :32])
-    cars = [tile for name, tile in patterns.tiles().items() if "-car-" in name]
+    cars = [tile for name, tile in tiles().items() if "-car-" in name]
     spectra = np.fft.rfftn([corner, *cars, *(car[:, ::-1] for car in cars)], axes=(1, 2))
     products = np.fft.irfftn(spectra[0] * spectra[1:].conj(), axes=(1, 2)).sum(axis=3)
     return products.max() / corner.size

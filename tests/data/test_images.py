@@ -9,8 +9,9 @@ from helpers import Recorder, constant, images, linear, read_csv, write_images
 from PIL import Image
 
 import pinprick
-from pinprick.data.images import Framing, decode
-from pinprick.errors import SampleError
+from pinprick.core.errors import SampleError
+from pinprick.core.framing import Framing
+from pinprick.data.images import decode
 
 (PICTURE,) = images(1)
 DEEP = np.random.default_rng(0).integers(0, 65536, (12, 16, 3), dtype=np.uint16)

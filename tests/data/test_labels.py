@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
-from helpers import write_images
+from helpers import images, write_images
 
 import pinprick
-from pinprick.data.labels import names_from, resolve
+from pinprick.core.labels import Classes
+from pinprick.data.class_names import names_from
 
 ANIMALS = ["ant", "bee", "cat", "dog", "eel", "fox", "gnu", "hen", "ibis", "jay", "kiwi"]
 NAMES = [
@@ -12,6 +13,11 @@ NAMES = [
     ["crane"],
     ["crane"],
 ]
+
+
+def resolve(labels, names, count, answers_text):
+    classes = Classes.of(labels, names, count, answers_text)
+    return {label: classes.find(label) for label in labels}
 
 
 def shade(batch):
@@ -70,8 +76,72 @@ def test_labels_that_fit_no_single_class(label, message):
             'index,synset,name\n1,n01484850,great white shark\n0,n01440764,"tench, Tinca tinca"\n',
         ),
         ("classes.csv", "n01440764;tench, Tinca tinca\nn01484850;great white shark\n"),
+        (
+            "classes.json",
+            '{"1": ["n01484850", "great white shark"], "0": ["n01440764", "tench, Tinca tinca"]}',
+        ),
     ],
 )
-def test_files_of_class_names(name, text, tmp_path):
+def test_files_of_class_names_with_wordnet_ids(name, text, tmp_path):
     (tmp_path / name).write_text(text)
     assert names_from(tmp_path / name) == NAMES[:2]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("c.csv", "name,index\nant,2\nbee,1\ncat,0\n"),
+        ("c.csv", "ant,2\nbee,1\ncat,0\n"),
+        ("c.csv", "My classes,\n\nindex,name\n0,cat\n1,bee\n2,ant\n"),
+        ("c.csv", "My classes\n0,cat\n1,bee\n2,ant\n"),
+        ("c.csv", "sep=;\nindex;name\n0;cat\n1;bee\n2;ant\n"),
+        ("c.csv", "count,Class ID,Class Name,note\n7,1,bee,\n5,0,cat,checked\n9,2,ant,\n"),
+        ("c.csv", "Label\ncat\nbee\nant\n"),
+        ("c.txt", "2: ant\n0: cat\n1: bee\n"),
+        ("c.json", '["cat", "bee", "ant"]'),
+        ("c.json", '{"ant": 2, "bee": 1, "cat": 0}'),
+        ("c.json", '{"model_type": "vit", "id2label": {"0": "cat", "1": "bee", "2": "ant"}}'),
+    ],
+)
+def test_a_class_file_as_people_save_it_gives_the_clean_order(name, text, tmp_path):
+    (tmp_path / name).write_text(text)
+    assert names_from(tmp_path / name) == [["cat"], ["bee"], ["ant"]]
+
+
+@pytest.mark.parametrize(
+    "text", ["index,name\n1,cat\n2,bee\n", "0,1,cat\n1,0,bee\n", "id,name\n0,\n1,a\n"]
+)
+def test_a_class_file_whose_order_is_unclear_is_refused(text, tmp_path):
+    (tmp_path / "c.csv").write_text(text)
+    with pytest.raises(pinprick.InputError, match=r"c\.csv"):
+        names_from(tmp_path / "c.csv")
+
+
+def test_a_guessed_order_is_stated_and_names_are_shown(tmp_path):
+    folder = class_folders(tmp_path, {name: index for index, name in enumerate(ANIMALS)})
+    run = pinprick.run(shade, folder, eps="30/255")
+    assert "guessed to be in sorted order (ant, bee, cat," in run.summary["reading"]
+    assert [s.label_name for s in run.samples] == list(run.summary["by_class"]) == ANIMALS
+
+
+def test_a_wrong_guess_at_the_order_is_inconclusive(tmp_path):
+    shades = dict(zip(ANIMALS, [1, 0, *range(2, 11)], strict=True))
+    names = [f"{name}/{n}.png" for name in ANIMALS for n in range(6)]
+    pictures = [
+        np.full((4, 4, 3), 20 * shades[name.split("/")[0]] + 10, np.uint8) for name in names
+    ]
+    run = pinprick.run(shade, write_images(tmp_path / "data", pictures, names), budget=2)
+    assert "another order (--classes)" in run.summary["inconclusive"]
+
+
+def test_splits_are_not_classes(tmp_path):
+    names = [f"{split}/{name}/a.png" for split in ("train", "val") for name in ("cat", "dog")]
+    write_images(tmp_path / "ds", images(4), names)
+    with pytest.raises(pinprick.InputError, match=r"splits.* ds/val$"):
+        pinprick.run(shade, "ds")
+
+
+def test_a_class_folder_may_hold_a_file_named_run_db(tmp_path):
+    folder = class_folders(tmp_path, {"0": 0, "1": 1})
+    (folder / "1/run.db").touch()
+    assert pinprick.run(shade, folder, budget=0).summary["inputs"] == 2

@@ -3,13 +3,15 @@ import pytest
 from helpers import Recorder, constant, images, linear, linear_labels, results
 
 import pinprick
-from pinprick.engine.intake import default_lag
+from pinprick.engine.queue import default_lag
 
 
 def test_batches_are_full_while_enough_inputs_are_alive():
     recorder = Recorder(constant)
-    pinprick.run(recorder, images(128), attack="noise", budget=5, batch_size=64)
-    assert [len(batch) for batch in recorder.batches] == [1] + [64] * 12
+    run = pinprick.run(recorder, images(128), attack="noise", budget=5, batch_size=64)
+    assert [len(batch) for batch in recorder.batches] == [1] + [64] * 12 + [1] * run.summary[
+        "queries_by_purpose"
+    ]["control"]
 
 
 def test_a_model_that_takes_one_row_works():

@@ -74,7 +74,7 @@ def test_a_misclassified_input_costs_one_query():
 def test_with_every_input_wrong_there_is_no_rate():
     run = pinprick.run(constant, images(), [1] * 6)
     assert run.fooling_rate is None
-    assert "Nothing was attacked" in run.html
+    assert "only 0 of 6 clean inputs right" in run.html
 
 
 def test_examples_hold_when_asked_alone():
@@ -99,7 +99,9 @@ def test_random_answers_are_not_successes(flips, form, labelled):
         return scores if form == "scores" else scores.argmax(axis=1)
 
     recorder = Recorder(fickle)
-    run = pinprick.run(recorder, images(20), [0] * 20 if labelled else None, budget=50)
+    run = pinprick.run(
+        recorder, images(20), [0] * 20 if labelled else None, budget=50, task="classification"
+    )
     assert run.summary["fooled"] == 0
     assert run.summary["erratic_model"]
     assert run.queries == len(recorder.rows)

@@ -164,3 +164,23 @@ def test_an_onnx_run_imports_no_torch():
         "sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_a_module_is_put_in_eval_mode_by_its_own_method_and_runs_in_full_precision():
+    class Switching(torch.nn.Module):
+        noisy = True
+
+        def train(self, mode=True):
+            self.noisy = mode
+            return super().train(mode)
+
+        def forward(self, x):
+            seen.add(
+                (self.noisy, torch.backends.cudnn.allow_tf32, torch.backends.cuda.matmul.allow_tf32)
+            )
+            return x.mean((2, 3))
+
+    module, seen = Switching(), set()
+    pinprick.run(module, DATA, task="classification", budget=2)
+    assert seen == {(False, False, False)}
+    assert (module.noisy, torch.backends.cudnn.allow_tf32) == (True, True)

@@ -1,6 +1,7 @@
 """timm and Hugging Face models, saved to folders so that nothing is downloaded."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,17 +13,22 @@ from PIL import Image
 from safetensors.torch import save_file
 
 import pinprick
+from pinprick.core.settings import Settings
+from pinprick.core.space import space_of
 from pinprick.models import open_model
-from pinprick.settings import Settings
-from pinprick.space import space_of
+from pinprick.models.base import Request
+from pinprick.models.local.hubs import Normalised
 
 (PHOTO,) = images(1, (50, 70, 3))
 
 
 def answer(name):
-    model = open_model(name, Settings.of(device="cpu"))
-    row = model.framing.apply(PHOTO)
-    return model, model.ask(row[None].copy(), space_of(row))[0]
+    settings = Settings.of(device="cpu")
+    model = open_model(name, settings.model, settings.execution, settings.server)
+    row = model.capabilities.framing.apply(PHOTO)
+    return model.capabilities, np.asarray(
+        model.predict(Request(row[None].copy(), space_of(row)))[0]
+    )
 
 
 @pytest.fixture
@@ -85,6 +91,24 @@ def test_normalised_floats_are_refused(timm_model):
             "MobileViTImageProcessor",
             {"size": {"shortest_edge": 40}, "crop_size": {"height": 32, "width": 32}},
         ),
+        ("EfficientNetImageProcessor", {"size": {"height": 32, "width": 32}, "include_top": True}),
+        (
+            "PoolFormerImageProcessor",
+            {"size": {"shortest_edge": 32}, "crop_size": {"height": 32, "width": 32}},
+        ),
+        (
+            "LevitImageProcessor",
+            {"size": {"shortest_edge": 32}, "crop_size": {"height": 32, "width": 32}},
+        ),
+        ("DetrImageProcessor", {"size": {"shortest_edge": 32, "longest_edge": 60}}),
+        (
+            "DPTImageProcessor",
+            {
+                "size": {"height": 32, "width": 32},
+                "keep_aspect_ratio": True,
+                "ensure_multiple_of": 8,
+            },
+        ),
     ],
 )
 def test_hugging_face_gives_its_own_answers(processor, options, tmp_path):
@@ -100,9 +124,12 @@ def test_hugging_face_gives_its_own_answers(processor, options, tmp_path):
     processor.save_pretrained("net")
     with torch.no_grad():
         expected = (
-            network(**processor(Image.fromarray(PHOTO), return_tensors="pt")).logits[0].numpy()
+            network(pixels := processor(Image.fromarray(PHOTO), return_tensors="pt").pixel_values)
+            .logits[0]
+            .numpy()
         )
     model, found = answer(f"hf:{tmp_path / 'net'}")
+    assert model.framing.apply(PHOTO).shape[:2] == pixels.shape[2:]
     assert model.class_names == [["ant"], ["bee"]]
     assert found == pytest.approx(expected, abs=5e-3)
 
@@ -112,3 +139,50 @@ def test_a_hub_model_serves_as_a_surrogate(timm_model, tmp_path):
     run = pinprick.run(name, write_images(tmp_path / "data", [PHOTO]), surrogate=name, budget=2)
     assert run.summary["complete"]
     assert run.summary["given"]["surrogates"] == [name]
+
+
+def save_with_processor(network, processor):
+    network.eval().save_pretrained("net")
+    processor.save_pretrained("net")
+    return f"hf:{Path('net').resolve()}"
+
+
+def test_a_multi_label_configuration_is_read_as_tags():
+    torch.manual_seed(0)
+    config = transformers.ResNetConfig(
+        embedding_size=4,
+        hidden_sizes=[4],
+        depths=[1],
+        num_labels=3,
+        problem_type="multi_label_classification",
+    )
+    processor = transformers.ViTImageProcessor(size={"height": 32, "width": 32})
+    name = save_with_processor(transformers.ResNetForImageClassification(config), processor)
+    assert "3 tags, each on above 0.5" in pinprick.run(name, [PHOTO], budget=1).summary["reading"]
+
+
+def test_masks_follow_a_processor_that_drops_the_background():
+    config = transformers.SegformerConfig(
+        num_encoder_blocks=1, depths=[1], sr_ratios=[1], hidden_sizes=[4], patch_sizes=[3],
+        strides=[4], num_attention_heads=[1], mlp_ratios=[1], decoder_hidden_size=4, num_labels=3,
+    )  # fmt: skip
+    network = transformers.SegformerForSemanticSegmentation(config)
+    network.decode_head.classifier.bias.data = torch.tensor([0.0, 99.0, 0.0])
+    processor = transformers.SegformerImageProcessor(
+        size={"height": 32, "width": 32}, do_reduce_labels=True
+    )
+    mask = np.pad(np.full((40, 60), 2), 5)  # The model's class 1, on a background.
+    run = pinprick.run(save_with_processor(network, processor), [PHOTO], masks=[mask], budget=0)
+    assert run.samples[0].score_clean == 1
+
+
+def test_mask2former_is_read_as_its_processor_reads_it():
+    torch.manual_seed(0)
+    reply = transformers.utils.ModelOutput(
+        class_queries_logits=torch.randn(1, 5, 4) * 3,
+        masks_queries_logits=torch.randn(1, 5, 384, 384) * 3,
+    )
+    (expected,) = transformers.Mask2FormerImageProcessor().post_process_semantic_segmentation(reply)
+    maps = Normalised(lambda x: reply, 0, 1)(torch.zeros(1, 3, 8, 8))
+    assert (maps[0].argmax(0) == expected).float().mean() > 0.9999
+    assert torch.allclose(maps.sum(1), torch.ones(1))

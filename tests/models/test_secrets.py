@@ -13,7 +13,7 @@ from helpers import images
 
 import pinprick
 from pinprick.cli import main
-from pinprick.redaction import Redactor, query_values
+from pinprick.core.redaction import Redactor, query_values
 
 CORE = "s3cr3tT0k3n"
 SECRET = f"ab/{CORE}+x&y=="

@@ -8,7 +8,7 @@ import pytest
 from helpers import images, linear, results
 
 import pinprick
-from pinprick.attacks.catalogue import ATTACKS
+from pinprick.attacks.catalogue import ATTACKS, traits_of
 
 DATA = images(4)
 OPTIONS = {"eps": "4/255", "budget": 10}
@@ -25,11 +25,9 @@ def test_each_protocol_gives_the_local_results(server, path):
     assert pinprick.verify(run).all_confirmed
 
 
-@pytest.mark.parametrize(
-    "attack", [a for a in ATTACKS.values() if "classification" in a.tasks], ids=lambda a: a.name
-)
+@pytest.mark.parametrize("attack", ATTACKS)
 def test_every_attack_gives_the_local_results_within_the_batch_limit(server, attack):
-    options = {"attack": attack.name, "norm": attack.norms[0], "budget": 10}
+    options = {"attack": attack, "norm": traits_of(ATTACKS[attack]).norms[0], "budget": 10}
     assert results(pinprick.run(server.url, DATA, **options)) == results(
         pinprick.run(linear, DATA, **options)
     )
@@ -126,7 +124,7 @@ def test_a_huge_reply_is_not_read_to_its_end(server, monkeypatch):
                 sent.append(handler.wfile.write(bytes(2**20)))
         return True
 
-    monkeypatch.setattr("pinprick.models.client.MOST_REPLY_BYTES", 4 * 2**20)
+    monkeypatch.setattr("pinprick.models.served.client.MOST_REPLY_BYTES", 4 * 2**20)
     server.fault = endless
     with pytest.raises(pinprick.IncompleteError, match="over the limit of 4 MiB"):
         pinprick.run(server.url, DATA[:1])

@@ -1,3 +1,4 @@
+import html
 import shutil
 from pathlib import Path
 
@@ -37,14 +38,14 @@ def hostile_run(tmp_path):
 @pytest.mark.parametrize("kind", ["classification", "segmentation", "comparison"])
 def test_a_page_opens_offline_and_fits_the_screen(browser, width, kind, tmp_path):
     if kind == "classification":
-        html = hostile_run(tmp_path).html
+        content = hostile_run(tmp_path).html
     elif kind == "segmentation":
-        html = pinprick.run(brightness_map, images(), task="segmentation", budget=9).html
+        content = pinprick.run(brightness_map, images(), task="segmentation", budget=9).html
     else:
-        html = pinprick.compare(
+        content = pinprick.compare(
             *(pinprick.run(linear, images(), attack=name) for name in ("auto", "noise"))
         ).html
-    (tmp_path / "page.html").write_text(html, encoding="utf-8")
+    (tmp_path / "page.html").write_text(content, encoding="utf-8")
     page, requests, problems = browser.new_page(viewport={"width": width, "height": 800}), [], []
     page.on("request", lambda request: requests.append(request.url))
     page.on("console", lambda message: problems.append(message.text))
@@ -89,7 +90,10 @@ def test_the_first_screen_gives_the_verdict():
     fooled = sum(s.status == "fooled" for s in run.samples)
     assert f"{fooled} of 16 correctly classified inputs" in run.html
     assert run.summary["accuracy_under_attack_at_most"] == (16 - fooled) / 20
-    assert "labels only; the shipped tiles; no surrogates; what it learned" in run.html
+    assert (
+        "labels only; patterns learned on other networks; no surrogates; what it learned"
+        in run.html
+    )
 
 
 def test_a_run_suits_notebooks_and_pandas():
@@ -100,7 +104,7 @@ def test_a_run_suits_notebooks_and_pandas():
 
 def test_a_comparison_is_paired_and_tested(capsys):
     weak = pinprick.run(linear, images(30), eps=0.1, out="weak")
-    pinprick.run(constant, images(30), eps=0.1, budget=100, limit=12, out="firm")
+    pinprick.run(lambda batch: batch.mean(axis=(1, 2, 3)) > 200, images(30), limit=12, out="firm")
     (difference,) = pinprick.compare("weak", "firm").differences
     shared = {s.id for s in pinprick.Run("firm").samples}
     fooled = sum(s.status == "fooled" for s in weak.samples if s.id in shared)
@@ -127,3 +131,24 @@ def test_every_best_entry_is_drawn_with_its_parts(options):
     pinprick.run(linear, images(), eps=0.2, budget=10, out="run", **options)
     page = Path("run/report.html").read_text()
     assert page.count(">Low-rank part<") == page.count("of successes</p>") > 0
+
+
+def test_users_text_stays_text_in_every_page(tmp_path):
+    run = hostile_run(tmp_path)
+    shutil.copytree(run.path, tmp_path / MARKUP)
+    for page in (run.html, pinprick.compare(run, tmp_path / MARKUP).html):
+        assert MARKUP not in page
+        assert html.escape(MARKUP) in page
+
+
+def test_a_constant_model_does_not_win_a_comparison(capsys):
+    data = images(30)
+    labels = linear_labels(data)
+    pinprick.run(linear, data, labels, eps=0.1, classes=["ant", "bee", "cat"], out="real")
+    pinprick.run(constant, data, labels, eps=0.1, classes=["ant", "bee", "cat"], out="constant")
+    assert not pinprick.compare("real", "constant").differences[0].beyond_chance
+    assert main(["report", "real", "constant"]) == 0
+    shown = " ".join(capsys.readouterr().out.split())
+    assert "cannot be ranked, because constant is inconclusive" in shown
+    assert f"clean accuracy {np.mean(labels == 0):.0%}" in shown
+    assert "Recall of bee 100%, 0%" in shown

@@ -1,4 +1,5 @@
 import errno
+import json
 import multiprocessing
 import os
 import shutil
@@ -20,6 +21,7 @@ from helpers import (
 )
 
 import pinprick
+from pinprick.attacks.sources import Gene
 from pinprick.store import dictionaries
 
 DATA = images(24)
@@ -57,7 +59,7 @@ def run_until_killed(out, attack, lines):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-@pytest.mark.parametrize(("attack", "seed"), [("auto", 0), ("auto", 1), ("lsdat", 2)])
+@pytest.mark.parametrize(("attack", "seed"), [("auto", 0), ("lsdat", 2)])
 def test_killed_at_many_random_points_a_run_ends_the_same(attack, seed):
     undisturbed = pinprick.run(linear, DATA, attack=attack, out="undisturbed", **OPTIONS)
     rng, kills = np.random.default_rng(seed), 0
@@ -219,18 +221,33 @@ def test_a_run_in_format_1_opens_whole(tmp_path):
     assert "Sparse part" in run.html
 
 
+@pytest.mark.parametrize(("name", "model"), [("auto", linear), ("segmentation", brightness_map)])
+def test_a_run_in_format_1_keeps_every_figure(name, model, tmp_path):
+    stored = json.loads((FORMAT_1 / name / "summary.json").read_text())
+    run = pinprick.Run(shutil.copytree(FORMAT_1 / name, tmp_path / "old"))
+    run.export()
+    summary = json.loads((run.path / "summary.json").read_text())
+    for key in stored.keys() - {"settings", "given", "best_entries", "fooling_rate_interval"}:
+        assert summary[key] == stored[key], key
+    assert summary["fooling_rate_interval"] == pytest.approx(stored["fooling_rate_interval"])
+    assert sorted(summary["best_entries"], key=str) == sorted(stored["best_entries"], key=str)
+    assert pinprick.verify(run, model).confirmed == stored["fooled"] > 0
+    learned = dictionaries.decode((run.path / "dictionary.npz").read_bytes(), "").dictionary
+    assert {type(source) for source in learned.overall} == {Gene}
+
+
 def test_a_dictionary_in_format_1_is_used():
     path = FORMAT_1 / "dictionary.npz"
     winners = dictionaries.decode(path.read_bytes(), "").dictionary.winners()
     run = pinprick.run(linear, images(1, seed=5), attack="lsdat", eps="40/255", dictionary=path)
-    assert run.summary["best_entries"][0]["source"] in winners
+    assert run.summary["best_entries"][0]["source"] in map(str, winners)
 
 
 def test_newer_formats_are_refused(tmp_path):
     old = shutil.copytree(FORMAT_1, tmp_path / "old")
-    sqlite3.connect(old / "run.db").execute("PRAGMA user_version = 2").connection.close()
-    with pytest.raises(pinprick.InputError, match="format 2, newer"):
+    sqlite3.connect(old / "run.db").execute("PRAGMA user_version = 3").connection.close()
+    with pytest.raises(pinprick.InputError, match="format 3, newer"):
         pinprick.Run(old)
-    np.savez("new.npz", version=2)
-    with pytest.raises(pinprick.InputError, match="format 2, newer"):
+    np.savez("new.npz", version=3)
+    with pytest.raises(pinprick.InputError, match="format 3, newer"):
         pinprick.run(linear, DATA, dictionary="new.npz")

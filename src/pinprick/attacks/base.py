@@ -1,19 +1,19 @@
 """An attack is a generator: it yields candidates and is sent answers."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, get_args
 
 import numpy as np
 
 from pinprick.attacks.dictionary import Dictionary
-from pinprick.norms import Ball
-from pinprick.space import Array, Space
-from pinprick.tasks.base import Answer
-
-if TYPE_CHECKING:
-    from pinprick.attacks.donors import Donors
-    from pinprick.attacks.surrogates import Surrogates
+from pinprick.attacks.donors import Donors
+from pinprick.attacks.sources import Source
+from pinprick.core.balls import Ball
+from pinprick.core.settings import Norm
+from pinprick.core.space import Array, Space
+from pinprick.goals.base import Answer
+from pinprick.surrogates import Surrogates
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +21,7 @@ class Candidate:
     """A point with a note for the engine. An attack may also yield a bare point."""
 
     point: Array
-    sources: tuple[str, ...] = ()
+    sources: tuple[Source, ...] = ()
     """The dictionary entries that are credited with the answer, the main one first."""
     chance: float = 1.0
     """How likely an average entry was to succeed here."""
@@ -32,6 +32,18 @@ class Candidate:
 Result = TypeVar("Result")
 Steps: TypeAlias = Generator[Array | Candidate, Answer, Result]
 Search: TypeAlias = Steps[Any]
+Function = TypeVar("Function", bound=Callable[..., Search])
+
+
+@dataclass(frozen=True)
+class Access:
+    """What an attack is given besides the labels."""
+
+    scores: bool = False
+    floats: bool = False
+    """Whether the model takes points between the levels of an 8-bit image."""
+    donors: Donors | None = None
+    surrogates: Surrogates | None = None
 
 
 @dataclass
@@ -45,13 +57,17 @@ class Target:
     id: str = ""
     label: str | None = None
     """The label that the data gives it."""
-    takes_floats: bool = False
-    minimize: bool = False
+    kind: str = "None"
+    """What the dictionary files this input under: its class, and any class that it is to become."""
+    access: Access = field(default_factory=Access)
     dictionary: Dictionary = field(default_factory=Dictionary)
-    donors: "Donors | None" = None
-    surrogates: "Surrogates | None" = None
+    minimize: bool = False
+    worst_case: bool = False
+    """Whether the whole budget goes into lowering the loss, past the first failure."""
     spent: int = 0
     """Candidates answered so far; the engine keeps it up to date."""
+    example: Array | None = None
+    """The best confirmed example so far; the engine keeps it up to date."""
     gain: float | None = None
     """The largest amplification that the attack measured, if it measures any."""
 
@@ -74,18 +90,33 @@ class Target:
         return (bits.view(np.int8) * 2 - 1).astype(np.float32).reshape(shape or self.x.shape)
 
 
-@dataclass(frozen=True)
-class Attack:
-    name: str
-    search: Callable[..., Search]
-    """Takes a `Target`; its keyword-only parameters are set with --param."""
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    """What an attack declares about itself. A run that it does not suit is refused."""
+
     about: str = ""
     origin: str = ""
-    norms: tuple[str, ...] = ("linf", "l2", "l0")
-    tasks: tuple[str, ...] = ("classification",)
+    norms: Sequence[Norm] = get_args(Norm)
     needs_scores: bool = False
+    needs_loss: bool = False
+    """A segmenter's labels give a loss; any other model must show its scores."""
     needs_pictures: bool = False
+    worst_case: bool = True
+    """Whether it can go on lowering the score of a map or a signal."""
     uses_donors: bool = False
+    uses_surrogates: bool = False
     learns: bool = False
+    """Whether it reads the dictionary, so that an input must wait for earlier ones."""
     shrinks: bool = False
     """Whether it goes on to smaller examples by itself after a success."""
+
+
+def attack(**traits: Any) -> Callable[[Function], Function]:
+    """Declare what an attack needs, with any of the fields of `Traits`."""
+    declared = Traits(**traits)
+
+    def declare(function: Function) -> Function:
+        vars(function)["traits"] = declared
+        return function
+
+    return declare

@@ -1,157 +1,115 @@
-"""What attacks there are, what each needs, and where it is from."""
+"""The built-in attacks by name, and the checks that any attack must pass before a run."""
 
 import functools
 import inspect
 import typing
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from pinprick import fingerprints
-from pinprick.attacks.adba import adba
-from pinprick.attacks.auto import auto
-from pinprick.attacks.base import Attack, Search, Target
-from pinprick.attacks.cgba import cgba
-from pinprick.attacks.dla import dla
-from pinprick.attacks.dpattack import dpattack
-from pinprick.attacks.geoda import geoda
-from pinprick.attacks.lsdat import lsdat
+from pinprick.attacks.auto.descent import then_shrink
+from pinprick.attacks.auto.search import auto
+from pinprick.attacks.base import Search, Target, Traits
+from pinprick.attacks.lsdat.search import lsdat
 from pinprick.attacks.noise import noise
 from pinprick.attacks.penetrative import penetrative
-from pinprick.attacks.sparse_evo import sparse_evo
-from pinprick.attacks.sparse_rs import sparse_rs
-from pinprick.attacks.square import square
-from pinprick.attacks.surfree import surfree
-from pinprick.errors import InputError
-from pinprick.settings import Test, convert
-from pinprick.space import Space
-from pinprick.tasks.base import Task
-from pinprick.userfile import UserObject
+from pinprick.attacks.published.adba import adba
+from pinprick.attacks.published.cgba import cgba
+from pinprick.attacks.published.dla import dla
+from pinprick.attacks.published.dpattack import dpattack
+from pinprick.attacks.published.geoda import geoda
+from pinprick.attacks.published.sparse_evo import sparse_evo
+from pinprick.attacks.published.sparse_rs import sparse_rs
+from pinprick.attacks.published.square import square
+from pinprick.attacks.published.surfree import surfree
+from pinprick.core import fingerprints
+from pinprick.core.errors import InputError
+from pinprick.core.settings import AttackOptions, convert, refuse_unused
+from pinprick.core.space import Space
+from pinprick.core.userfile import UserObject
+from pinprick.goals.base import Goal, Stop
 
-DENSE = ("segmentation", "signal")
-ANY_TASK = ("classification", *DENSE)
-
-ATTACKS = {
-    attack.name: attack
-    for attack in (
-        Attack(
-            "auto",
-            auto,
-            "Learns which textures break the model",
-            "pinprick",
-            tasks=ANY_TASK,
-            learns=True,
-        ),
-        Attack(
-            "lsdat",
-            lsdat,
-            "Swaps in another picture's sparse part",
-            "Esmaeili et al. 2021",
-            needs_pictures=True,
-            uses_donors=True,
-            learns=True,
-        ),
-        Attack(
-            "penetrative",
-            penetrative,
-            "Follows the Jacobian's most amplified direction",
-            "Shibata et al. 2020",
-            tasks=DENSE,
-            needs_scores=True,
-        ),
-        Attack("noise", noise, "Fills the ball at random", "the control", tasks=ANY_TASK),
-        Attack("dla", dla, "Refines random stripes", "Chen et al. 2024", ("linf",), DENSE),
-        Attack("adba", adba, "Flips blocks of signs", "Wang et al. 2025", ("linf",), shrinks=True),
-        Attack(
-            "dpattack",
-            dpattack,
-            "Flips runs of a pattern fitted to the picture",
-            "Liu et al. 2026",
-            ("linf",),
-            shrinks=True,
-        ),
-        Attack(
-            "surfree",
-            surfree,
-            "Walks circles toward the input",
-            "Maho et al. 2021",
-            ("l2",),
-            shrinks=True,
-        ),
-        Attack(
-            "cgba",
-            cgba,
-            "Searches half circles along the normal",
-            "Reza et al. 2023",
-            ("l2",),
-            shrinks=True,
-        ),
-        Attack(
-            "geoda", geoda, "Estimates the boundary's normal", "Rahmati et al. 2020", shrinks=True
-        ),
-        Attack(
-            "sparse-evo",
-            sparse_evo,
-            "Evolves a mask of pixels",
-            "Vo et al. 2022",
-            ("l0",),
-            shrinks=True,
-        ),
-        Attack(
-            "square",
-            square,
-            "Repaints random squares",
-            "Andriushchenko et al. 2020",
-            ("linf", "l2"),
-            needs_scores=True,
-        ),
-        Attack(
-            "sparse-rs",
-            sparse_rs,
-            "Moves random pixels",
-            "Croce et al. 2022",
-            ("l0",),
-            needs_scores=True,
-        ),
-    )
-}
+_BUILT_IN: tuple[Callable[..., Search], ...] = (
+    *(auto, lsdat, penetrative, noise, dla, adba, dpattack),
+    *(surfree, cgba, geoda, sparse_evo, square, sparse_rs),
+)
+ATTACKS = {function.__name__.replace("_", "-"): function for function in _BUILT_IN}
+UNDECLARED = Traits(learns=True, uses_surrogates=True)
+"""An attack that declares nothing is given the dictionary, and any surrogates."""
 
 
 @dataclass(frozen=True)
-class _FromFile:
-    """Loads the user's function wherever it is first called."""
+class Attack:
+    """An attack with its parameters set."""
 
-    source: UserObject
+    name: str
+    search: Callable[[Target], Search]
+    traits: Traits
+    parameters: dict[str, Any]
+    fingerprint: str | None
+    shrunk_by: str | None
+    """Whose search goes on after the first success, if not the attack's own."""
 
-    def __call__(self, target: Target, **parameters: Any) -> Search:
-        return _loaded(self.source)(target, **parameters)  # type: ignore[no-any-return]
+    def check_space(self, space: Space) -> None:
+        if self.traits.needs_pictures and len(space.extent) < 2:
+            raise InputError(
+                f"{self.name} needs pictures, not inputs of shape {space.shape}; try auto"
+            )
+
+    def sees_scores(self, goal: Goal[Any, Any], has_scores: bool, options: AttackOptions) -> bool:
+        """Whether it is to be shown scores. Raises if it cannot pursue the goal."""
+        if goal.stops is Stop.WORST_CASE:
+            refuse_unused(options, "minimize", "a map or a signal, whose worst example is kept")
+            if not self.traits.worst_case:
+                raise InputError(
+                    f"{self.name} cannot lower the score of a map or a signal; try auto"
+                )
+        needs_loss = self.traits.needs_loss or goal.stops is Stop.WORST_CASE
+        needed = self.traits.needs_scores or (needs_loss and not goal.loss_from_labels)
+        if needed and options.sees == "labels":
+            raise InputError(f"{self.name} needs scores here, so it cannot run with --sees labels")
+        if (needed or options.sees == "scores") and not has_scores:
+            raise InputError(
+                f"{self.name if needed else '--sees scores'} needs scores, but the model returns "
+                "labels only; if another of its outputs holds them, name it with --output"
+            )
+        return needed or (goal.sees_scores if options.sees is None else options.sees == "scores")
 
 
-_loaded = functools.cache(UserObject.load)
-
-
-def choose_attack(attack: Any, test: Test) -> tuple[Attack, str | None]:
-    """The attack with its parameters set, and a fingerprint if it is in the user's file."""
-    fingerprint = None
-    if callable(attack):
-        function, chosen = attack, Attack(test.attack, attack, tasks=ANY_TASK, learns=True)
-        fingerprint = fingerprints.of_function(attack)
-    elif source := UserObject.find(attack):
-        function, fingerprint = _loaded(source), source.digest
-        chosen = Attack(source.name, _FromFile(source), tasks=ANY_TASK, learns=True)
-    elif attack in ATTACKS:
-        function, chosen = ATTACKS[attack].search, ATTACKS[attack]
-    else:
-        raise InputError(f"there is no attack named {attack}; choose from {', '.join(ATTACKS)}")
-    if test.norm not in chosen.norms:
-        raise InputError(
-            f"{chosen.name} works with --norm {' or '.join(chosen.norms)}, not {test.norm}"
+def choose_attack(given: Any, options: AttackOptions, values: Mapping[str, Any]) -> Attack:
+    """`given` is a name, file.py:function or a function. `values` are parameters as objects."""
+    name, fingerprint = options.attack, None
+    if callable(given):
+        function, callee, fingerprint = given, given, fingerprints.of_function(given)
+    elif source := UserObject.find(given):
+        name, function, callee, fingerprint = (
+            source.name,
+            source.function,
+            source,
+            source.fingerprint,
         )
-    if chosen.needs_scores and test.sees == "labels":
-        raise InputError(f"{chosen.name} needs scores, so it cannot run with --sees labels")
-    if test.surrogate and chosen.name in ATTACKS.keys() - {"auto"}:
-        raise InputError(f"{chosen.name} does not use --surrogate; auto does")
-    search = functools.partial(chosen.search, **_values(function, chosen.name, test.param))
-    return replace(chosen, search=search), fingerprint
+    elif given in ATTACKS:
+        function = callee = ATTACKS[given]
+    else:
+        raise InputError(f"there is no attack named {given}; choose from {', '.join(ATTACKS)}")
+    traits = traits_of(function)
+    _check_options(name, traits, options)
+    chosen = _values(function, name, options.param, values)
+    search: Callable[[Target], Search] = functools.partial(callee, **chosen)
+    borrows = options.minimize and not traits.shrinks
+    return Attack(
+        name,
+        functools.partial(then_shrink, search) if borrows else search,
+        traits,
+        parameters(function) | chosen,
+        fingerprint,
+        "auto" if borrows and function is not auto else None,
+    )
+
+
+def traits_of(function: Any) -> Traits:
+    declared = function.func if isinstance(function, functools.partial) else function
+    return getattr(declared, "traits", UNDECLARED)
 
 
 def parameters(function: Any) -> dict[str, Any]:
@@ -160,39 +118,35 @@ def parameters(function: Any) -> dict[str, Any]:
     return {p.name: p.default for p in declared if p.kind is p.KEYWORD_ONLY}
 
 
-def check_space(attack: Attack, space: Space) -> None:
-    if attack.needs_pictures and len(space.extent) < 2:
+def _check_options(name: str, traits: Traits, options: AttackOptions) -> None:
+    if options.norm not in traits.norms:
         raise InputError(
-            f"{attack.name} needs pictures, not inputs of shape {space.shape}; try auto"
+            f"{name} works with --norm {' or '.join(traits.norms)}, not {options.norm}"
         )
+    if traits.needs_scores and options.sees == "labels":
+        raise InputError(f"{name} needs scores, so it cannot run with --sees labels")
+    used = {
+        "surrogate": traits.uses_surrogates,
+        "donors": traits.uses_donors,
+        "dictionary lag": traits.learns,
+    }
+    refuse_unused(options, " ".join(names for names, is_used in used.items() if not is_used), name)
 
 
-def check_task(attack: Attack, task: Task, test: Test) -> bool:
-    """Refuse an attack that cannot do the task, and say whether it is to see scores."""
-    if task.name not in attack.tasks:
-        raise InputError(
-            f"{attack.name} attacks {' and '.join(attack.tasks)}, but the task is {task.name}; "
-            "see --task"
-        )
-    if task.name == "signal" and test.sees == "labels":
-        raise InputError("a signal has no labels, so it cannot run with --sees labels")
-    sees_scores = attack.needs_scores or task.name == "signal" or test.sees == "scores"
-    if sees_scores and not task.has_scores:
-        needy = attack.name if attack.needs_scores else "--sees scores"
-        raise InputError(
-            f"{needy} needs scores, but the model returns labels only; "
-            "if another of its outputs holds them, name it with --output"
-        )
-    return sees_scores
-
-
-def _values(function: Any, attack: str, given: list[str]) -> dict[str, Any]:
+def _values(
+    function: Any, attack: str, texts: list[str], objects: Mapping[str, Any]
+) -> dict[str, Any]:
     defaults, values = parameters(function), {}
-    for name, _, text in (entry.partition("=") for entry in given):
+    hints = typing.get_type_hints(function) if texts and inspect.isfunction(function) else {}
+    for name, _, text in (entry.partition("=") for entry in texts):
         if name not in defaults:
             raise InputError(
                 f"{attack} has no parameter {name}; it has {', '.join(defaults) or 'none'}"
             )
-        kind = typing.get_type_hints(function).get(name, type(defaults[name]))
-        values[name] = convert(text, kind, f"--param {name}")
+        kind = hints.get(name, type(defaults[name]))
+        is_plain = isinstance(objects.get(name, text), str | int | float)
+        untyped = kind in (type(None), type) and name in objects
+        values[name] = (
+            convert(text, kind, f"--param {name}") if is_plain and not untyped else objects[name]
+        )
     return values

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from pinprick.attacks.base import Steps
-from pinprick.space import Array
-from pinprick.tasks.base import Answer
+from pinprick.core.space import Array
+from pinprick.goals.base import Answer
 
 State = TypeVar("State")
 

@@ -4,11 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from pinprick.attacks.sources import Source
+
 MOST_ENTRIES, MOST_BY_CLASS = 400, 24
+"""Room for every gene, and few enough that each input can be handed its own copy."""
 
 
 class Attempt(NamedTuple):
-    sources: tuple[str, ...]
+    sources: tuple[Source, ...]
     chance: float
     won: bool
     """It fooled the model, inside the ball or not; where there is a loss, it set a new low."""
@@ -23,7 +26,7 @@ class Record(NamedTuple):
     examples: int = 0
 
 
-Table = Mapping[str, Record]
+Table = Mapping[Source, Record]
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class Dictionary:
             _updated(self.overall, lesson, MOST_ENTRIES), {**self.by_class, label: own}
         )
 
-    def winners(self, label: str | None = None) -> list[str]:
+    def winners(self, label: str | None = None) -> list[Source]:
         """The sources that have given examples, overall or for one class, best first."""
         table = self.overall if label is None else self.by_class.get(label, {})
         found = [source for source, record in table.items() if record.examples]

@@ -1,6 +1,5 @@
-"""The pictures whose sparse parts LSDAT borrows. Each is loaded late and decomposed once."""
+"""Other pictures that an attack may borrow from. Each is loaded late and decomposed once."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,14 +7,15 @@ from typing import Any
 import numpy as np
 import xxhash
 
+from pinprick.core.errors import SampleError
+from pinprick.core.space import Array, Space
 from pinprick.data.dataset import Dataset
-from pinprick.errors import SampleError
 from pinprick.numerics.rpca import Solver, decompose
-from pinprick.space import Array, Space
 
 MOST_DONORS = 150
+"""The paper uses 100, and some will share the input's class."""
 MOST_ENTRIES = 100_000_000
-PATCH = re.compile(r" patch (\d+) at (\d+),(\d+)$")
+"""Bounds the pool's memory when its pictures are large."""
 TOLERANCE = 1e-2
 """Closer convergence moves the sparse part by less than rounding to the ball does."""
 
@@ -25,11 +25,6 @@ class Donor:
     picture: Array
     """H x W x C, as `picture_of` makes it."""
     label: str | None
-
-
-def donor_of(entry: str) -> str:
-    """A dictionary entry is a donor's name, perhaps followed by the place of a patch in it."""
-    return PATCH.sub("", entry)
 
 
 def picture_of(point: Array, space: Space) -> Array:
@@ -46,6 +41,7 @@ class Donors:
 
     @cached_property
     def pool(self) -> dict[str, Donor]:
+        """By name: an input's id, and a digest that tells apart those of different runs."""
         pool, entries = dict(self.saved), 0
         for item in self.dataset.items[:MOST_DONORS] if self.dataset else []:
             try:
@@ -53,28 +49,17 @@ class Donors:
             except SampleError:
                 continue
             picture = picture_of(loaded.space.to_point(loaded.row), loaded.space)
-            # The digest tells apart donors of different runs that share an id.
-            pool[f"{item.id} #{_digest(picture)[:6]}"] = Donor(
-                picture, None if item.label is None else str(item.label)
-            )
+            label = None if item.label is None else str(item.label)
+            pool[f"{item.id} #{_digest(picture)[:6]}"] = Donor(picture, label)
             if (entries := entries + picture.size) >= MOST_ENTRIES:
                 break
         return pool
 
-    @cached_property
-    def _digests(self) -> dict[str, str]:
-        return {source: _digest(donor.picture) for source, donor in self.pool.items()}
-
-    def eligible(self, entries: list[str], picture: Array, label: str | None) -> list[str]:
+    def eligible(self, picture: Array, label: str | None) -> list[str]:
         """Those that are not the input itself, and not known to share its label."""
         own = _digest(picture)
-        donors = {entry: donor_of(entry) for entry in entries}
-        return [
-            entry
-            for entry, name in donors.items()
-            if self._digests.get(name, own) != own
-            and (label is None or self.pool[name].label != label)
-        ]
+        others = (name for name, digest in self._digests.items() if digest != own)
+        return [name for name in others if label is None or self.pool[name].label != label]
 
     def sparse(self, picture: Array, solver: Solver, sparsity: float) -> Array:
         key = (_digest(picture), solver, sparsity)
@@ -83,6 +68,10 @@ class Donors:
             if key[0] in self._digests.values():  # Any other picture will not be seen again.
                 self._parts[key] = part
         return part
+
+    @cached_property
+    def _digests(self) -> dict[str, str]:
+        return {name: _digest(donor.picture) for name, donor in self.pool.items()}
 
     def __getstate__(self) -> dict[str, Any]:
         """Workers need no shared disk, so the pictures travel."""

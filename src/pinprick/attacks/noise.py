@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from pinprick.attacks.base import Search, Target
-from pinprick.norms import L0Ball
-from pinprick.space import Array
+from pinprick.attacks.base import Search, Target, attack
+from pinprick.core.balls import L0Ball
+from pinprick.core.space import Array
 
 
+@attack(about="Fills the ball at random", origin="the control")
 def noise(target: Target) -> Search:
     ball = target.ball
     while True:

@@ -1,26 +1,14 @@
 """Fields of the input's shape: repeated tiles, gratings, windows and the input's own detail."""
 
-import functools
-import importlib.resources
 import math
 
 import numpy as np
-from scipy import ndimage
+from scipy import fft, ndimage
 
-from pinprick.norms import length
-from pinprick.space import Array
+from pinprick.core.balls import length
+from pinprick.core.space import Array
 
 Shape = tuple[int, ...]
-
-
-@functools.cache
-def tiles() -> dict[str, Array]:
-    """The shipped tiles, named form-family-number, each with a mean square of one."""
-    found: dict[str, Array] = {}
-    for bank in ("tiles.npz", "streets.npz"):
-        with importlib.resources.files(__package__).joinpath(bank).open("rb") as file:
-            found |= np.load(file, allow_pickle=False)
-    return {name: normalised(tile.astype(np.float32)) for name, tile in found.items()}
 
 
 def normalised(field: Array) -> Array:
@@ -75,3 +63,13 @@ def spotlight(shape: Shape, width: float, centre: tuple[float, float] = (0.0, 0.
 
 def high_pass(x: Array, width: int = 7) -> Array:
     return np.asarray(x - ndimage.uniform_filter(x, (width, width, 1), mode="nearest"))
+
+
+def low_frequencies(shape: Shape, share: float, rng: np.random.Generator) -> Array:
+    """Unit-length Gaussian noise in the lowest `share` of each axis's DCT frequencies."""
+    height, width, channels = shape
+    low = rng.standard_normal(
+        (channels, math.ceil(height * share), math.ceil(width * share)), np.float32
+    )
+    field = fft.idct(fft.idct(low, n=height, axis=1, norm="ortho"), n=width, axis=2, norm="ortho")
+    return np.ascontiguousarray(field.transpose(1, 2, 0) / length(low))

@@ -4,18 +4,27 @@ import math
 
 import numpy as np
 
-from pinprick.attacks.base import Candidate, Search, Steps, Target
-from pinprick.norms import length
+from pinprick.attacks.base import Candidate, Search, Steps, Target, attack
+from pinprick.core.balls import length
+from pinprick.core.errors import InputError
+from pinprick.core.space import Array
 from pinprick.numerics import jacobian
-from pinprick.space import Array
 
 MOST_PRODUCTS = 60
+"""Half as many again as the paper needs; each keeps an input and an output in memory."""
 COARSE_STEP = 4
 """Levels, where probes must lie on the grid."""
 
 
+@attack(
+    about="Follows the Jacobian's most amplified direction",
+    origin="Shibata et al. 2020",
+    needs_scores=True,
+)
 def penetrative(target: Target, *, solver: jacobian.Solver = "arnoldi") -> Search:
     assert target.clean.output is not None
+    if target.clean.output.dtype.names:
+        raise InputError("penetrative needs an array of scores, not a list of the best labels")
     probe = _Probe(target, target.clean.output)
     # Leave one query to measure the gain, and two to try each sign.
     products = min(MOST_PRODUCTS, max(1, target.budget - 3))
@@ -42,7 +51,7 @@ class _Probe:
         # An output of the input's own shape lets each channel move by itself.
         self.whole = clean.shape == space.shape and space.channels > 1
         self.grid = space.shape if self.whole else space.extent
-        self.rounded = space.on_grid and not (target.takes_floats and space.kind == "image")
+        self.rounded = space.on_grid and not (target.access.floats and space.kind == "image")
         precision = space.point_dtype if space.on_grid else space.dtype
         self.step = jacobian.step_size(space.span, precision, clean.dtype)
         if self.rounded:
@@ -67,7 +76,8 @@ class _Probe:
         if self.rounded or not space.on_grid:
             point = space.to_point(space.to_row(point))
         answer = yield Candidate(point, rounded=self.rounded)
-        assert answer.output is not None
+        if answer.output is None:  # The engine had answered this very row before, so it is no news.
+            return np.zeros_like(vector), np.zeros(self.clean.size, vector.dtype)
         moved = (point - target.x) / space.unit
         if self.whole:
             moved = np.moveaxis(moved.reshape(*space.extent, -1), -1, space.channel_axis or 0)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from pinprick.core.errors import InputError, SampleError
+from pinprick.core.space import Array, check_range, extremes, usual_range
 from pinprick.data import formats
-from pinprick.errors import InputError, SampleError
-from pinprick.space import Array, check_range, extremes, usual_range
 
 MOST_ARCHIVE_BYTES = 16 * 2**30
 SCANNED_AT_ONCE = 2**22

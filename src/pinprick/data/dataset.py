@@ -3,22 +3,19 @@
 import contextlib
 import itertools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xxhash
-from PIL import Image
 
-from pinprick.data import batches, formats, masks, tables
+from pinprick.core.errors import InputError, SampleError, describe
+from pinprick.core.labels import Truth
+from pinprick.core.space import Array
+from pinprick.data import batches, columns, folders, formats, masks, sources
 from pinprick.data.formats import Loaded, Needs
-from pinprick.data.labels import Label
-from pinprick.errors import InputError, SampleError, describe
-from pinprick.space import Array
-
-LITTER = ("__MACOSX", "@eaDir", "__pycache__")
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,17 +23,32 @@ class Item:
     id: str
     number: int
     """Its place in the data."""
-    label: Label | None
+    label: Truth | None
     source: str | Array
     mask: Path | Array | None = None
+    target: Truth | None = None
 
 
 @dataclass(frozen=True)
-class Sample:
+class Case:
+    """A loaded input, with all that the data says about it."""
+
     id: str
-    label: Label | None
     loaded: Loaded
-    mask: Array | None
+    label: Truth | None = None
+    mask: Array | None = None
+    target: Truth | None = None
+    """The one answer that counts as failure for this input."""
+
+
+@dataclass(frozen=True)
+class Annotations:
+    """What is given beside the inputs. Each may be a path or an object."""
+
+    labels: Any = None
+    masks: Any = None
+    targets: Any = None
+    columns: Any = None
 
 
 @dataclass(frozen=True)
@@ -46,40 +58,48 @@ class Dataset:
     needs: Needs
 
     @classmethod
-    def open(
-        cls, data: Any, needs: Needs, labels: Any = None, mask_source: Any = None
-    ) -> "Dataset":
-        if isinstance(data, str | os.PathLike):
-            name = str(Path(data).resolve())
-            ids, sources, found = _from_path(Path(data), apart=mask_source)
-        else:
-            name, (ids, sources, found) = "arrays", _from_memory(data)
-        if not ids:
+    def open(cls, data: Any, needs: Needs, given: Annotations | None = None) -> "Dataset":
+        given = given or Annotations()
+        name = str(Path(data).resolve()) if isinstance(data, str | os.PathLike) else "arrays"
+        found = sources.read(data, given.masks, has_labels=given.labels is not None)
+        if not (count := len(found.rows)):
             raise InputError(f"no inputs found in {name}")
-        if isinstance(sources, np.ndarray) and sources.dtype.kind in "uif" and sources.size:
-            needs = replace(needs, bounds=batches.bounds(sources, needs.bounds))
-        labels = found if labels is None else labels
-        if mask_source is None and np.ndim(labels) > 2:
+        ids = found.ids or [str(number) for number in range(count)]
+        labels, mask_source = found.labels if given.labels is None else given.labels, given.masks
+        if mask_source is None and _are_maps(labels):
             labels, mask_source = None, labels
-        columns = (
+        fields = (
             ids,
-            range(len(ids)),
-            _as_labels(labels, len(ids)),
-            sources,
+            range(count),
+            sources.as_truths(labels, count),
+            found.rows,
             _as_masks(mask_source, ids),
+            sources.as_truths(found.targets if given.targets is None else given.targets, count),
         )
-        return cls(name, list(itertools.starmap(Item, zip(*columns, strict=True))), needs)
+        items = list(itertools.starmap(Item, zip(*fields, strict=True)))
+        return cls(name, items, _with_bounds(needs, found, given.columns))
 
-    def shuffled(self, seed: int, limit: int | None = None) -> "Dataset":
+    def shuffled(self, seed: int) -> "Dataset":
         """In a seeded order that ignores the data's own, so that any prefix is a fair sample."""
         order = sorted(self.items, key=lambda item: stable_hash(f"{seed}/{item.id}"))
-        return replace(self, items=order[:limit])
+        return replace(self, items=order)
 
-    def relabelled(self, translate: Callable[[Label], Label | None]) -> "Dataset":
-        items = [i if i.label is None else replace(i, label=translate(i.label)) for i in self.items]
+    def first(self, count: int | None) -> "Dataset":
+        return replace(self, items=self.items[:count])
+
+    def where(self, keep: Callable[[Item], bool]) -> "Dataset":
+        return replace(self, items=list(filter(keep, self.items)))
+
+    def relabelled(self, translate: Callable[[Truth], Truth | None]) -> "Dataset":
+        known = {label: translate(label) for label in self.labels}
+        items = [i if i.label is None else replace(i, label=known[i.label]) for i in self.items]
         return replace(self, items=items)
 
-    def load(self, item: Item) -> Sample:
+    @property
+    def labels(self) -> set[Truth]:
+        return {item.label for item in self.items if item.label is not None}
+
+    def load(self, item: Item) -> Case:
         try:
             if isinstance(item.source, str):
                 loaded = formats.decode(item.source, formats.read(item.source), self.needs)
@@ -92,7 +112,21 @@ class Dataset:
             mask = None if mask is None else masks.fit(mask, loaded, self.needs)
         except Exception as error:  # Decoders raise all kinds of error on a damaged file.
             raise SampleError(f"cannot be read: {describe(error)}") from error
-        return Sample(item.id, item.label, loaded, mask)
+        return Case(item.id, loaded, item.label, mask, item.target)
+
+    def readable(self) -> Iterator[Case]:
+        """The inputs that load, in order. Raises if there is none."""
+        failure, found = None, False
+        for item in self.items:
+            try:
+                case = self.load(item)
+            except SampleError as error:
+                failure = failure or f"{item.id} {error}"
+            else:
+                found = True
+                yield case
+        if not found:
+            raise InputError(f"no input can be used: {failure}")
 
     def digest(self, item: Item) -> str:
         """Changes when the input, its label or its mask does."""
@@ -111,84 +145,26 @@ def stable_hash(text: str) -> int:
     return xxhash.xxh3_64_intdigest(text.encode())
 
 
-def files_under(folder: Path) -> dict[str, Path]:
-    """Data files by their relative path. Hidden files and run folders are passed over."""
-    found, seen = {}, set()
-    for parent, folders, files in os.walk(folder, followlinks=True):
-        real = Path(parent).resolve()
-        looped = real in seen
-        seen.add(real)
-        if looped or (parent != str(folder) and "run.db" in files):
-            folders.clear()
-            continue
-        folders[:] = sorted(f for f in folders if not f.startswith(".") and f not in LITTER)
-        for name in files:
-            if name.lower().endswith(formats.SUFFIXES) and not name.startswith("."):
-                path = Path(parent, name)
-                relative = os.fsencode(path.relative_to(folder).as_posix())
-                found[relative.decode(errors="backslashreplace")] = path
-    return dict(sorted(found.items()))
+def _with_bounds(needs: Needs, found: sources.Contents, stated_columns: Any) -> Needs:
+    """The rows of one array share their bounds: for all entries, or for each column."""
+    rows = found.rows
+    is_batch = isinstance(rows, np.ndarray) and rows.dtype.kind in "uif" and rows.size > 0
+    if stated_columns is not None and not (is_batch and rows.ndim == 2):
+        raise InputError("--columns has no effect, because the data is not a table")
+    if not is_batch:
+        return needs
+    named = found.column_names or stated_columns is not None
+    if named or (needs.bounds is None and columns.looks_like_table(rows)):
+        described = columns.describe(rows, found.column_names, stated_columns, needs.bounds)
+        return replace(needs, columns=described)
+    bounds = batches.bounds(rows, needs.bounds)
+    # Values that reach 1 exactly were scaled or clipped to it.
+    guessed = needs.bounds is None and not (bounds and bounds[1] == 1 and rows.max() == 1)
+    return replace(needs, bounds=bounds, bounds_are_guessed=guessed)
 
 
-def _from_path(path: Path, apart: Any = None) -> tuple[list[str], Any, Any]:
-    suffix = path.suffix.lower()
-    if not path.exists():
-        raise InputError(f"no such file or folder: {path}")
-    if path.is_dir():
-        files = files_under(path)
-        if isinstance(apart, str | os.PathLike):  # Masks kept beside the inputs are not inputs.
-            masks_at = Path(apart).resolve()
-            files = {
-                n: f for n, f in files.items() if not f.parent.resolve().is_relative_to(masks_at)
-            }
-        nested = ["/" in name for name in files]
-        if any(nested) and not all(nested):
-            loose = list(files)[nested.index(False)]
-            raise InputError(f"{path} has class folders, but {loose} is in none of them")
-        labels = [name.split("/")[0] for name in files] if any(nested) else None
-        return list(files), [str(file) for file in files.values()], labels
-    if suffix in (".csv", ".tsv", ".txt"):
-        listing = dict(tables.read_listing(path))
-        labelled = None not in listing.values()
-        sources = [str(path.parent / name) for name in listing]
-        return list(listing), sources, list(listing.values()) if labelled else None
-    if suffix in (".npy", ".npz"):
-        x, y = batches.read(path)
-        return *_from_memory(x)[:2], y
-    if path.name.lower().endswith(formats.SUFFIXES):
-        return [path.name], [str(path)], None
-    raise InputError(f"{path} is no folder, CSV, .npy or .npz batch, image, sound or volume")
-
-
-def _from_memory(data: Any) -> tuple[list[str], Any, None]:
-    if isinstance(data, Sequence):
-        rows: Any = [_as_source(row) for row in data]
-    else:
-        rows = np.asanyarray(data.detach().cpu() if hasattr(data, "detach") else data)
-        if rows.ndim < 2:
-            raise InputError(f"a batch has one input a row, but this has shape {rows.shape}")
-    return [str(number) for number in range(len(rows))], rows, None
-
-
-def _as_source(row: Any) -> str | Array:
-    if isinstance(row, str | os.PathLike):
-        return str(row)
-    return np.asarray(row.convert("RGB") if isinstance(row, Image.Image) else row)
-
-
-def _as_labels(labels: Any, count: int) -> list[Label | None]:
-    if labels is None:
-        return [None] * count
-    values = np.asarray(labels.cpu() if hasattr(labels, "cpu") else labels)
-    if values.ndim == 0 or len(values) != count:
-        raise InputError(f"there are {count} inputs, but the labels have shape {values.shape}")
-    if values.ndim == 2 and values.shape[1] > 1:
-        if not (np.isin(values, (0, 1)).all() and (values.sum(axis=1) == 1).all()):
-            raise InputError(f"labels of shape {values.shape} must be one-hot")
-        values = values.argmax(axis=1)
-    if values.dtype.kind == "f" and not (np.isfinite(values) & (values == values.round())).all():
-        raise InputError("labels must be whole numbers or names")
-    return list(values.ravel().astype(int if values.dtype.kind in "uifb" else str).tolist())
+def _are_maps(labels: Any) -> bool:
+    return hasattr(labels, "__len__") and len(labels) > 0 and np.ndim(next(iter(labels))) > 1
 
 
 def _as_masks(source: Any, ids: list[str]) -> Sequence[Path | Array | None]:
@@ -196,8 +172,8 @@ def _as_masks(source: Any, ids: list[str]) -> Sequence[Path | Array | None]:
         return [None] * len(ids)
     if isinstance(source, str | os.PathLike):
         if Path(source).is_dir():
-            return masks.pair(ids, files_under(Path(source)))
-        source = _from_path(Path(source))[1]
+            return masks.pair(ids, folders.files_under(Path(source)))
+        source = sources.read(source).rows
     if len(source) != len(ids):
         raise InputError(f"there are {len(ids)} inputs, but {len(source)} masks")
     return [Path(mask) if isinstance(mask, str) else np.asarray(mask) for mask in source]

@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from pinprick.core import png
+from pinprick.core.errors import InputError, SampleError
+from pinprick.core.extras import require
+from pinprick.core.framing import Framing
+from pinprick.core.space import Array, Column, Kind, Space, extremes, space_of
 from pinprick.data import images
-from pinprick.data.images import Framing
-from pinprick.errors import InputError, SampleError
-from pinprick.extras import require
-from pinprick.space import Array, Space, space_of
 
 MOST_FILE_BYTES = 2**30
 MOST_ENTRIES = 120_000_000
@@ -33,6 +34,10 @@ class Needs:
 
     framing: Framing = Framing()  # noqa: RUF009 (it is frozen)
     bounds: tuple[float, float] | None = None
+    bounds_are_guessed: bool = False
+    columns: tuple[Column, ...] = ()
+    bits: int | None = None
+    """How many bits of a 16-bit picture are in use."""
     as_stored: bool = False
     """Leave a grey picture grey, where the model does not say what it takes."""
 
@@ -48,7 +53,7 @@ class Png(Format):
     suffix = ".png"
 
     def encode(self, row: Array) -> bytes:
-        return images.encode(row)
+        return png.encode(row)
 
 
 class Npy(Format):
@@ -97,6 +102,8 @@ class Loaded:
     """Its extent before any resizing, which a mask must share."""
     reduced: bool = False
     """Whether it lost bits to suit the model."""
+    brightest: int | None = None
+    """The largest value of a 16-bit picture, which shows how many bits are in use."""
 
 
 def decode(name: str, content: bytes, needs: Needs) -> Loaded:
@@ -107,15 +114,27 @@ def decode(name: str, content: bytes, needs: Needs) -> Loaded:
         return _audio(content)
     if name.endswith(VOLUME_SUFFIXES):
         row, saved_as = read_nifti(content)
-        space = replace(space_of(row, "array", needs.bounds), channel_axis=None)
-        return Loaded(row, space, saved_as, row.shape)
+        return Loaded(
+            row, replace(_space(row, needs, "array"), channel_axis=None), saved_as, row.shape
+        )
     pixels = images.decode(content)
     framing = replace(
         needs.framing, channels=needs.framing.channels or (None if needs.as_stored else 3)
     )
-    row = np.ascontiguousarray(framing.apply(pixels))
-    space = replace(space_of(row, "image"), channel_axis=2)
-    return Loaded(row, space, Png(), pixels.shape[:2], row.dtype != pixels.dtype)
+    white = 2 ** (needs.bits or 16) - 1
+    brightest = int(pixels.max()) if pixels.dtype == np.uint16 else None
+    if brightest and brightest > white:
+        raise SampleError(f"holds the value {brightest}, which --bits {needs.bits} cannot")
+    row = np.ascontiguousarray(framing.apply(pixels, white))
+    row = np.minimum(row, white) if row.dtype == np.uint16 else row  # Resampling may overshoot.
+    space = picture_space(row, white)
+    return Loaded(row, space, Png(), pixels.shape[:2], row.dtype != pixels.dtype, brightest)
+
+
+def picture_space(pixels: Array, white: int) -> Space:
+    """Of H x W x C pixels. `white` is the top of their range, if they have 16 bits."""
+    space = replace(space_of(pixels, "image"), channel_axis=2)
+    return replace(space, high=white, unit=white) if pixels.dtype == np.uint16 else space
 
 
 def from_array(values: Array, needs: Needs) -> Loaded:
@@ -123,12 +142,25 @@ def from_array(values: Array, needs: Needs) -> Loaded:
     row = np.array(values, values.dtype.newbyteorder("="), order="C")
     if row.dtype.kind == "f" and not np.isfinite(row).all():
         raise SampleError("holds NaN or infinite values")
-    space = space_of(row, None, needs.bounds)
+    space = _space(row, needs)
     extent = space.extent
     if space.kind == "image" and row.ndim == 3 and space.channel_axis == 2:
         row = np.ascontiguousarray(needs.framing.apply(row))
         space = replace(space, shape=row.shape)
     return Loaded(row, space, Npy(), extent)
+
+
+def _space(row: Array, needs: Needs, kind: Kind | None = None) -> Space:
+    if needs.columns:
+        low, high = min(c.low for c in needs.columns), max(c.high for c in needs.columns)
+        return Space(row.shape, row.dtype, low, high, columns=needs.columns)
+    space = space_of(row, kind, needs.bounds)
+    if space.kind != "array" or (needs.bounds and not needs.bounds_are_guessed):
+        return space
+    low, high = map(float, extremes(row))
+    if not needs.bounds and low == high and len(space.extent) > 2:  # A blank volume has no scale.
+        space = replace(space, low=low, high=high)
+    return replace(space, range_is_guessed=True)
 
 
 def read(path: str | Path) -> bytes:

@@ -1,91 +1,114 @@
-"""CSV files as spreadsheets save them."""
+"""Tables of features, from a CSV or a DataFrame."""
 
-import csv
-import io
+import math
 import re
-from collections.abc import Iterator
+from collections import Counter
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from charset_normalizer import from_bytes
+import numpy as np
 
-from pinprick.data.formats import SUFFIXES
-from pinprick.errors import InputError
+from pinprick.core.errors import InputError
+from pinprick.core.space import Array
+from pinprick.data.text import Row, find_column, heading
 
-FILE_HEADINGS = ("file", "filename", "filepath", "path", "image", "imagepath", "img")
-LABEL_HEADINGS = ("label", "labels", "class", "classname", "classid", "target", "category", "y")
-DELIMITERS = ",;\t|"
-
-
-def read_text(path: Path) -> str:
-    encodings = ["utf_8", "cp1252", "utf_16", "utf_32"]
-    matches = from_bytes(path.read_bytes(), threshold=1.0, cp_isolation=encodings)
-    if not matches:
-        raise InputError(f"{path} is not text; save it as CSV in UTF-8")
-    return str(min(matches, key=lambda match: encodings.index(match.encoding)))
+LABEL_HEADINGS = ("label", "class", "y", "target")
+ROW_NUMBER_HEADINGS = ("", "unnamed:0")
+"""What pandas writes above its index, and what it reads that back as."""
+BOOLEANS = {"true": "1", "false": "0"}
 
 
-def rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """The rows that hold something, with their line numbers."""
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+class Table(NamedTuple):
+    values: Array
+    names: list[str]
+    labels: Any = None
+    targets: Any = None
+
+
+def from_frame(frame: Any, has_labels: bool) -> Table:
+    columns = {str(name): frame[name].to_numpy() for name in frame.columns}
+    features, labels, targets = _split(columns, has_labels)
+    if texts := [name for name, values in features.items() if values.dtype.kind not in "uifb"]:
+        raise InputError(f"the column {texts[0]} does not hold numbers; encode it, or drop it")
+    values = np.column_stack(list(features.values()))
+    # Small integers would be taken for pixels or sound.
+    return Table(
+        values.astype(values.dtype if values.dtype.kind == "f" else np.int64),
+        list(features),
+        labels,
+        targets,
+    )
+
+
+def from_rows(rows: list[Row], path: Path, has_labels: bool) -> Table:
+    """The heading is the last row of words above the numbers."""
+    width = Counter(len(row.cells) for row in rows).most_common(1)[0][0] if rows else 0
+    first = next((n for n, row in enumerate(rows) if _holds_data(row.cells, width)), 0)
+    if not first or len(names := rows[first - 1].cells) != width:
+        raise InputError(
+            f"{path} needs a heading row: `file` and `label` for a list of files, "
+            "or a name for each column of a table of numbers"
+        )
+    if twice := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise InputError(f"{path}, line {rows[first - 1].line}: two columns are headed {twice[0]}")
+    body = [row for row in rows[first:] if row.cells != names]
+    if ragged := [row for row in body if len(row.cells) != width]:
+        raise InputError(
+            f"{path}, line {ragged[0].line}: {len(ragged[0].cells)} cells, not {width}"
+        )
+    columns = {name: [row.cells[at] for row in body] for at, name in enumerate(names)}
+    features, labels, targets = _split(columns, has_labels)
+    lines = [row.line for row in body]
+    values = [numbers(cells, name, lines, path) for name, cells in features.items()]
+    if labels is not None and "" in labels:
+        raise InputError(f"{path}, line {lines[labels.index('')]}: no label is given")
+    return Table(np.column_stack(values), list(features), labels, targets)
+
+
+def numbers(cells: list[str], name: str, lines: list[int], path: Path) -> list[float]:
+    """A column as numbers. A comma is a decimal mark only if it cannot be grouping thousands."""
+    with_commas = [cell for cell in cells if "," in cell]
+    decimal_comma = not any("." in cell for cell in cells) and not all(
+        re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+", cell) for cell in with_commas
+    )
+    found = []
+    for line, cell in zip(lines, cells, strict=True):
+        found.append(_number(cell.replace(",", ".") if decimal_comma else cell))
+        if not math.isfinite(found[-1]):
+            raise InputError(
+                f"{path}, line {line}: {name} is {cell!r}, but every feature must be a plain "
+                "number, such as 1234.5"
+            )
+    return found
+
+
+def _number(cell: str) -> float:
     try:
-        for row in reader:
-            if any(cells := [cell.strip() for cell in row]):
-                yield reader.line_num, cells
-    except csv.Error as error:
-        raise InputError(f"line {reader.line_num} is not CSV: {error}") from None
+        return float(BOOLEANS.get(cell.lower(), cell))
+    except ValueError:
+        return math.nan
 
 
-def read_listing(path: Path) -> list[tuple[str, str | None]]:
-    """The (file, label) pairs of a table. Labels are all None if it has no such column."""
-    text = read_text(path)
-    # The delimiter is the one that best sets file names apart, whatever stands above the table.
-    table = max((list(rows(text, delimiter)) for delimiter in DELIMITERS), key=_fitness)
-    start, file_at, label_at = _columns(table, path)
-    listing: dict[str, str | None] = {}
-    for line, cells in table[start:]:
-        if start and cells == table[start - 1][1]:
-            continue  # Joined tables repeat their heading.
-        file, label = (cells[at] if 0 <= at < len(cells) else "" for at in (file_at, label_at))
-        file = file.replace("\\", "/").removeprefix("./")
-        if not file or (label_at >= 0 and not label):
-            raise InputError(f"{path}, line {line}: no {'label' if file else 'file'} is given")
-        if file in listing:
-            raise InputError(f"{path}, line {line}: {file} is listed twice")
-        listing[file] = label or None
-    return list(listing.items())
+def _holds_data(cells: list[str], width: int) -> bool:
+    numeric = sum(math.isfinite(_number(cell.replace(",", ""))) for cell in cells)
+    return numeric > 0 and 2 * sum(map(bool, cells)) > width and 3 * numeric >= width
 
 
-def _fitness(table: list[tuple[int, list[str]]]) -> tuple[bool, int, int]:
-    headed = any(_heading(cell) in FILE_HEADINGS for _, cells in table for cell in cells)
-    named = [cells for _, cells in table if any(map(_names_file, cells))]
-    return headed, len(named), sum(len(cells) > 1 for cells in named)
-
-
-def _columns(table: list[tuple[int, list[str]]], path: Path) -> tuple[int, int, int]:
-    """The first row of data, and the positions of the file and the label (-1 for none)."""
-    first = next((i for i, (_, cells) in enumerate(table) if any(map(_names_file, cells))), None)
-    for index, (line, cells) in reversed(list(enumerate(table[:first]))):
-        headings = [_heading(cell) for cell in cells]
-        if (file_at := _position(headings, FILE_HEADINGS)) >= 0:
-            label_at = _position(headings, LABEL_HEADINGS)
-            if label_at < 0 and sum(map(bool, headings)) > 1:
-                raise InputError(f"{path}, line {line}: no column is headed `label`, of {cells}")
-            if label_at >= 0 and headings.count(headings[label_at]) > 1:
-                raise InputError(f"{path}, line {line}: two columns are headed {cells[label_at]}")
-            return index + 1, file_at, label_at
-    if first == 0 and len(cells := table[0][1]) <= 2:
-        file_at = 0 if _names_file(cells[0]) else 1
-        return 0, file_at, 1 - file_at if len(cells) == 2 else -1
-    raise InputError(f"{path} needs a heading row with the columns `file` and `label`")
-
-
-def _position(headings: list[str], wanted: tuple[str, ...]) -> int:
-    return next((headings.index(name) for name in wanted if name in headings), -1)
-
-
-def _heading(cell: str) -> str:
-    return re.sub(r"[\s_-]", "", cell.casefold())
-
-
-def _names_file(cell: str) -> bool:
-    return cell.lower().endswith(SUFFIXES)
+def _split(columns: dict[str, Any], has_labels: bool) -> tuple[dict[str, Any], Any, Any]:
+    """The features, the labels and the targets. A lone `target` is the label, as is the custom."""
+    names = list(columns)
+    headings = [heading(name) for name in names]
+    label_at = None if has_labels else find_column(headings, LABEL_HEADINGS)
+    target_at = find_column(headings, ("target",))
+    features = {
+        name: columns[name]
+        for at, name in enumerate(names)
+        if at not in (label_at, target_at) and headings[at] not in ROW_NUMBER_HEADINGS
+    }
+    if not features:
+        raise InputError("the table has no features")
+    return (
+        features,
+        None if label_at is None else columns[names[label_at]],
+        None if target_at in (None, label_at) else columns[names[target_at or 0]],
+    )

@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 
 import xxhash
 
-from pinprick.engine.oracle import Meter, Oracle
-from pinprick.engine.outcome import Entry, Job, Outcome, Progress, Query
-from pinprick.engine.trial import Asking, Plan, Trial
-from pinprick.errors import PinprickError, SampleError
-from pinprick.models.base import Model
-from pinprick.space import Array
-from pinprick.store import codec
+from pinprick.core import codec
+from pinprick.core.errors import PinprickError, SampleError
+from pinprick.engine.events import Entry, Job, Outcome, Progress, Query
+from pinprick.engine.examiner import Asking, Steadiness
+from pinprick.engine.experiment import Experiment
+from pinprick.engine.oracle import Connection, Meter, Oracle
+from pinprick.engine.trial import Trial
+from pinprick.readings.base import Raw
 
 MOST_JOURNALLED_BYTES = 100_000
 """Inputs with larger answers start again after a crash."""
@@ -41,26 +42,27 @@ Batch = list[_Live]
 
 
 class Engine:
-    def __init__(self, plan: Plan, model: Model, canary: Query, allowance: float) -> None:
-        self.plan, self.meter = plan, Meter(allowance)
-        self.oracle = Oracle(model, self.meter, canary)
-        self.slots = model.execution.concurrency or model.concurrency
+    def __init__(
+        self, experiment: Experiment, connection: Connection, known_good: Query, allowance: float
+    ) -> None:
+        self.experiment, self.meter, self.steadiness = experiment, Meter(allowance), Steadiness()
+        self.oracle, self.slots = Oracle(connection, self.meter, known_good), connection.slots
         # With one call at a time the model stays on the caller's thread, where Ctrl-C reaches it.
         self.threads = concurrent.futures.ThreadPoolExecutor(self.slots) if self.slots > 1 else None
         self.waiting: list[_Live] = []
         self.ready: deque[Batch] = deque()
-        self.flying: dict[concurrent.futures.Future[list[Array | SampleError]], Batch] = {}
+        self.flying: dict[concurrent.futures.Future[list[Raw | SampleError]], Batch] = {}
         self.progress = Progress()
 
     def step(self, jobs: list[Job], erratic: bool) -> Progress:
         """Send the batches that the last step charged for, take on `jobs`, and charge for more."""
-        self.plan.erratic |= erratic
+        self.steadiness.erratic |= erratic
         try:
             self._exchange()
             for job in jobs:
-                self._advance(
-                    _Live(job.position, Trial(job, self.plan).run(), deque(job.journal)), None
-                )
+                trial = Trial(job, self.experiment, self.steadiness)
+                live = _Live(job.position, trial.run(), deque(job.journal))
+                self._advance(live, None)  # Sending None starts a generator.
             while self.waiting and len(self.ready) + len(self.flying) < self.slots:
                 batch = self._next_batch()
                 self.meter.charge(self.oracle.cost(_queries(batch)))
@@ -75,44 +77,49 @@ class Engine:
             self.meter.refund(self.oracle.cost(_queries(self.ready.pop())))
         if self.threads:
             # A local model is handed back only once it is idle; a server may never answer.
-            self.threads.shutdown(wait=not self.oracle.model.remote)
+            self.threads.shutdown(wait=not self.oracle.capabilities.remote)
         return self._report()
 
     def _report(self) -> Progress:
         progress, self.progress = self.progress, Progress()
-        progress.charged, progress.erratic = self.meter.drain(), self.plan.erratic
+        progress.charged, progress.erratic = self.meter.drain(), self.steadiness.erratic
         return progress
 
     def _exchange(self) -> None:
-        self.oracle.model.crowded = len(self.ready) + len(self.flying) > 1
+        crowded = len(self.ready) + len(self.flying) > 1
         while self.ready:
             batch = self.ready.popleft()
             if self.threads:
-                self.flying[self.threads.submit(self.oracle.answer, _queries(batch))] = batch
+                self.flying[self.threads.submit(self.oracle.answer, _queries(batch), crowded)] = (
+                    batch
+                )
             else:
-                self._deliver(batch, self.oracle.answer(_queries(batch)))
+                self._deliver(batch, self.oracle.answer(_queries(batch), crowded))
         if self.flying:
             done, _ = concurrent.futures.wait(self.flying, return_when="FIRST_COMPLETED")
             for future in done:
                 self._deliver(self.flying.pop(future), future.result())
 
-    def _deliver(self, batch: Batch, answers: list[Array | SampleError]) -> None:
+    def _deliver(self, batch: Batch, answers: list[Raw | SampleError]) -> None:
         for live, answer in zip(batch, answers, strict=True):
-            if not isinstance(answer, SampleError) and answer.nbytes <= MOST_JOURNALLED_BYTES:
-                self.progress.journal.append(
-                    Entry(live.position, live.step, live.row_hash, codec.pack(answer))
-                )
+            if (
+                isinstance(answer, SampleError)
+                or getattr(answer, "nbytes", 0) > MOST_JOURNALLED_BYTES
+            ):
+                continue
+            if len(packed := codec.pack(answer)) <= MOST_JOURNALLED_BYTES:
+                self.progress.journal.append(Entry(live.position, live.step, live.row_hash, packed))
         for live, answer in zip(batch, answers, strict=True):
             self._advance(live, answer)
 
-    def _advance(self, live: _Live, answer: Array | SampleError | None) -> None:
+    def _advance(self, live: _Live, answer: Raw | SampleError) -> None:
         """Run a trial up to the first query that the journal cannot answer."""
         try:
             while True:
                 if isinstance(answer, SampleError):
                     live.query = live.trial.throw(answer)
                 else:
-                    live.query = next(live.trial) if answer is None else live.trial.send(answer)
+                    live.query = live.trial.send(answer)
                 live.step += 1
                 if not live.journal or live.journal[0].row_hash != live.row_hash:
                     break

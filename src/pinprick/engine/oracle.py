@@ -4,15 +4,34 @@ import math
 import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from pinprick.engine.outcome import Query
-from pinprick.errors import IncompleteError, SampleError, describe
-from pinprick.models.base import Model
-from pinprick.space import Array, Space
+from pinprick.core.errors import IncompleteError, SampleError, describe
+from pinprick.core.space import Space
+from pinprick.engine.events import Query
+from pinprick.models.base import Model, Request
+from pinprick.readings.base import Raw
+from pinprick.readings.replies import Selector
 
 USUAL_ENTRIES = 224 * 224 * 3
+"""The size of input that an adapter's batch size is meant for."""
+
+
+@dataclass(frozen=True)
+class Connection:
+    """A model, and how it is asked."""
+
+    model: Model
+    selector: Selector
+    batch_size: int | None = None
+    concurrency: int | None = None
+
+    @property
+    def slots(self) -> int:
+        """How many batches may be in flight at once."""
+        return self.concurrency or self.model.capabilities.concurrency
 
 
 class Meter:
@@ -47,20 +66,21 @@ class Meter:
 
 
 class Oracle:
-    def __init__(self, model: Model, meter: Meter, canary: Query | None = None) -> None:
-        self.model, self.meter = model, meter
-        self.canary = canary
-        """A row that the model is known to answer."""
-        self.most_rows = model.fixed_rows or model.most_rows or math.inf
-        model.on_retry = lambda rows: meter.charge(Counter(retries=rows))
+    def __init__(
+        self, connection: Connection, meter: Meter, known_good: Query | None = None
+    ) -> None:
+        self.connection, self.meter = connection, meter
+        self.model, self.capabilities = connection.model, connection.model.capabilities
+        self.known_good = known_good
+        """A row that the model has answered, to tell whether it is still alive."""
+        self.most_rows = self.capabilities.fixed_rows or self.capabilities.most_rows or math.inf
 
     def batch_size(self, space: Space) -> int:
         """As the user says, or else about as many entries as the adapter's usual batch holds."""
-        usual = self.model.batch_size
+        usual = self.capabilities.batch_size
         fitting = min(4 * usual, max(1, usual * USUAL_ENTRIES // math.prod(space.shape)))
-        return int(
-            min(self.model.execution.batch_size or self.model.fixed_rows or fitting, self.most_rows)
-        )
+        wanted = self.connection.batch_size or self.capabilities.fixed_rows or fitting
+        return int(min(wanted, self.most_rows))
 
     def cost(self, queries: Sequence[Query]) -> Counter[str]:
         rows = Counter(query.purpose for query in queries)
@@ -68,23 +88,23 @@ class Oracle:
             rows["padding"] = padding
         return rows
 
-    def ask(self, queries: Sequence[Query]) -> list[Array]:
+    def ask(self, queries: Sequence[Query]) -> list[Raw]:
         self.meter.charge(self.cost(queries))
         return self._send(queries)
 
-    def answer(self, queries: Sequence[Query]) -> list[Array | SampleError]:
+    def answer(self, queries: Sequence[Query], crowded: bool) -> list[Raw | SampleError]:
         """Send queries that are already charged. A row that the model fails on gets an error."""
         try:
-            return [*self._send(queries)]
+            return self._send(queries, crowded)
         except IncompleteError:
             raise
         except Exception:
             self._check_alive()
         return self._isolate([query._replace(purpose="retries") for query in queries])
 
-    def _isolate(self, queries: Sequence[Query]) -> list[Array | SampleError]:
+    def _isolate(self, queries: Sequence[Query]) -> list[Raw | SampleError]:
         try:
-            return [*self.ask(queries)]
+            return self.ask(queries)
         except IncompleteError:
             raise
         except Exception as error:
@@ -98,19 +118,27 @@ class Oracle:
         return answers
 
     def _check_alive(self) -> None:
-        assert self.canary is not None
+        assert self.known_good is not None
         try:
-            self.ask([self.canary._replace(purpose="retries")])
+            self.ask([self.known_good._replace(purpose="retries")])
         except IncompleteError:
             raise
         except Exception as error:
             raise IncompleteError(f"the model stopped answering: {describe(error)}") from error
 
     def _padding(self, queries: Sequence[Query]) -> int:
-        return max(0, (self.model.fixed_rows or 0) - len(queries))
+        return max(0, (self.capabilities.fixed_rows or 0) - len(queries))
 
-    def _send(self, queries: Sequence[Query]) -> list[Array]:
+    def _send(self, queries: Sequence[Query], crowded: bool = False) -> list[Raw]:
         rows = [query.row for query in queries]
         # Stacking copies, so a model that writes to its input spoils nothing of ours.
         batch = np.stack(rows + rows[-1:] * self._padding(queries))
-        return self.model.ask(batch, queries[0].space)[: len(rows)]
+
+        def on_retry() -> None:
+            self.meter.charge(Counter(retries=len(batch)))
+
+        try:
+            reply = self.model.predict(Request(batch, queries[0].space, crowded, on_retry))
+        except SystemExit as error:  # It must not end the process, with a status that may be 0.
+            raise SampleError(f"it called sys.exit({error.code!r})") from error
+        return self.connection.selector.rows(reply, len(batch))[: len(rows)]

@@ -1,56 +1,37 @@
-"""The few queries before a run: what the model does, and whether it is the one that was stored."""
+"""The few queries before a run, which show what the model's output means."""
 
 import itertools
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
-from pinprick.data.dataset import Dataset, Sample
+from pinprick.core.errors import IncompleteError, InputError, describe
+from pinprick.data.dataset import Case
+from pinprick.engine.control import far_rows, ignoring_refusals
+from pinprick.engine.events import Query
 from pinprick.engine.oracle import Oracle
-from pinprick.engine.outcome import Query
-from pinprick.engine.sketch import alike
-from pinprick.errors import IncompleteError, InputError, SampleError, describe
-from pinprick.settings import Test
-from pinprick.space import Array
-from pinprick.store.database import Database
-from pinprick.tasks import choose_task, leaves_doubt
-from pinprick.tasks.base import Task
+from pinprick.readings import forms
+from pinprick.readings.base import Evidence, Raw, Reading, UnclearOutputError, as_array
+from pinprick.readings.settling import settle
 
 MOST_PROBES, MOST_FAILURES = 6, 4
+FAR_PROBES = 4
+"""Only for lists of names, whose length shows whether they are a ranking or tags."""
 
 
-@dataclass(frozen=True)
-class Survey:
-    task: Task
-    sample: Sample
-    output: Array
+def survey(
+    oracle: Oracle, cases: Iterable[Case], known: Evidence, reading: Reading | None = None
+) -> tuple[Reading, Case, Raw]:
+    """The reading, unless one is given, and a clean input that the model answered, with its output.
 
-    @property
-    def canary(self) -> Query:
-        return _clean(self.sample)
-
-
-def readable(dataset: Dataset) -> Iterator[Sample]:
-    failure, found = None, False
-    for item in dataset.items:
-        try:
-            sample = dataset.load(item)
-        except SampleError as error:
-            failure = failure or f"{item.id} {error}"
-        else:
-            found = True
-            yield sample
-    if not found:
-        raise InputError(f"no input can be used: {failure}")
-
-
-def survey(oracle: Oracle, samples: Iterable[Sample], test: Test) -> Survey:
-    answered: list[tuple[Sample, Array]] = []
+    Probing stops as soon as further answers could not change the reading.
+    """
+    answered: list[tuple[Case, Raw]] = []
     failures: list[Exception] = []
-    for sample in itertools.islice(samples, MOST_PROBES):
+    for case in itertools.islice(cases, MOST_PROBES):
         try:
-            (output,) = oracle.ask([_clean(sample)])
+            answered.append((case, oracle.ask([clean_query(case)])[0]))
         except IncompleteError:
             raise
         except Exception as error:
@@ -58,43 +39,48 @@ def survey(oracle: Oracle, samples: Iterable[Sample], test: Test) -> Survey:
             if len(failures) == MOST_FAILURES:
                 break
         else:
-            answered.append((sample, output))
-            if not (leaves_doubt(output) or _has_nan(output)):
+            if reading or _is_settled(_evidence(known, answered)):
                 break
     if not answered:
         if isinstance(failures[0], InputError):
             raise failures[0]
         raise IncompleteError(f"the model failed: {describe(failures[0])}") from failures[0]
-    answered = [pair for pair in answered if not _has_nan(pair[1])] or answered
-    sample, first = answered[0]
-    outputs = [output for _, output in answered if output.shape == first.shape]
-    task = choose_task(outputs, sample.loaded.space, test, sample.mask is not None)
-    return Survey(task, sample, first)
+    evidence, (case, raw) = _evidence(known, answered), _sound(answered)[0]
+    if not (reading or known.task) and forms.as_names(raw) is not None:
+        evidence = replace(evidence, far_outputs=_far_outputs(oracle, case))
+    return reading or settle(evidence), case, raw
 
 
-def recognise(oracle: Oracle, dataset: Dataset, database: Database) -> None:
-    """Refuse a model that no longer gives the stored answers."""
-    changed = []
-    for position, row, output in database.witnesses():
-        item = dataset.items[position]
-        try:
-            (answer,) = oracle.ask([Query(row, dataset.load(item).loaded.space, "resume")])
-        except Exception as error:
-            raise IncompleteError(
-                f"cannot ask the model about stored rows: {describe(error)}"
-            ) from error
-        changed.append(None if alike(output, answer) else item.id)
-    # An erratic model differs from itself, so only a complete change tells.
-    if changed and (all(changed) if database.erratic else any(changed)):
-        raise InputError(
-            f"the model has changed since this run began: it now answers differently for "
-            f"{next(filter(None, changed))}. Give another --out."
-        )
+def clean_query(case: Case) -> Query:
+    return Query(case.loaded.row, case.loaded.space, "setup")
 
 
-def _clean(sample: Sample) -> Query:
-    return Query(sample.loaded.row, sample.loaded.space, "setup")
+def _is_settled(evidence: Evidence) -> bool:
+    try:
+        return not _has_nan(evidence.outputs[0]) and not settle(evidence).is_provisional
+    except UnclearOutputError:
+        return False
 
 
-def _has_nan(output: Array) -> bool:
-    return output.dtype.kind == "f" and bool(np.isnan(output).any())
+def _evidence(known: Evidence, answered: list[tuple[Case, Raw]]) -> Evidence:
+    cases, outputs = zip(*_sound(answered), strict=True)
+    labels = [case.label for case in cases]
+    return replace(known, outputs=list(outputs), labels=labels, space=cases[0].loaded.space)
+
+
+def _sound(answered: list[tuple[Case, Raw]]) -> list[tuple[Case, Raw]]:
+    return [pair for pair in answered if not _has_nan(pair[1])] or answered
+
+
+def _far_outputs(oracle: Oracle, case: Case) -> list[Raw]:
+    outputs: list[Raw] = []
+    space = case.loaded.space
+    for row in itertools.islice(far_rows(case.loaded.row, space), FAR_PROBES):
+        with ignoring_refusals():
+            outputs += oracle.ask([Query(row, space, "setup")])
+    return outputs
+
+
+def _has_nan(raw: Raw) -> bool:
+    array = as_array(raw)
+    return array is not None and array.dtype.kind == "f" and bool(np.isnan(array).any())

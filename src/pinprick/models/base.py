@@ -1,81 +1,81 @@
-"""What the engine needs of a model."""
+"""What the engine needs of a model: what it can do, and one way to ask it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-from pinprick.data.formats import Needs
-from pinprick.data.images import Framing
-from pinprick.data.labels import ClassNames
-from pinprick.errors import IncompleteError, InputError
-from pinprick.models.outputs import Reader
-from pinprick.settings import Settings
-from pinprick.space import Array, Space
+from pinprick.core.errors import InputError
+from pinprick.core.framing import Framing
+from pinprick.core.labels import ClassNames
+from pinprick.core.settings import ModelOptions, Task
+from pinprick.core.space import Array, Space
 
 
 class OwnPreprocessingError(InputError):
     """Normalisation was asked for, but the model does its own."""
 
 
-class Model(ABC):
-    """An adapter. It is pickled for workers, so what cannot be belongs in a name of `_live`."""
-
+@dataclass(frozen=True, kw_only=True)
+class Capabilities:
     name: str
     """Shown to users and stored, so it holds no secret."""
-    reopenable = True
+    runtime: str = "Python"
+    reopenable: bool = True
     """Whether `name` is enough to load it again."""
     fingerprint: str | None = None
-    """Changes when the model's file does."""
-    version: str | None = None
-    """As a server states it."""
-    runtime = "Python"
+    """Changes when the model's files do."""
+    task: Task | None = None
+    """What its own metadata says that it does."""
     class_names: ClassNames | None = None
-    framing = Framing()
-    takes_floats = False
+    skips_background: bool = False
+    """Its class 0 is the masks' class 1, and the masks' 0 is not scored."""
+    framing: Framing = field(default_factory=Framing)
+    takes_floats: bool = False
     """Whether it can be sent points between the levels of an 8-bit image."""
-    batch_size = 32
+    scales_pictures: bool = False
+    """Whether pinprick scales its pictures to --range."""
+    batch_size: int = 32
     most_rows: int | None = None
     fixed_rows: int | None = None
-    concurrency = 1
-    remote = False
-    crowded = False
-    """Whether other calls are under way beside the next one. The engine keeps it up to date."""
-    on_retry: Callable[[int], None] | None = None
-    """Told of rows that the adapter itself is about to send again."""
+    concurrency: int = 1
+    remote: bool = False
+
+
+class Request(NamedTuple):
+    batch: Array
+    """In the data's own form."""
+    space: Space
+    crowded: bool = False
+    """Whether other requests are under way beside this one."""
+    on_retry: Callable[[], None] = lambda: None
+    """To be called before the adapter sends the batch again."""
+
+
+class Model(ABC):
+    """An adapter. It is pickled for workers, without the attributes that `_live` names."""
+
+    capabilities: Capabilities
     _live: tuple[str, ...] = ()
 
-    def __init__(self, settings: Settings) -> None:
-        self.inputs, self.execution = settings.inputs, settings.execution
-        self.reader = Reader(settings.inputs.output)
-
     @abstractmethod
-    def call(self, batch: Array, space: Space) -> Any:
-        """The model's reply to a batch in the data's own form."""
-
-    def ask(self, batch: Array, space: Space) -> list[Array]:
-        return self.reader.rows(self.call(batch, space), len(batch))
-
-    def refuse_normalising(self) -> None:
-        if self.inputs.mean or self.inputs.std or self.inputs.bgr:
-            raise OwnPreprocessingError(
-                f"{self.name} does its own preprocessing, so --mean, --std and --bgr do not apply"
-            )
-
-    def saw_version(self, version: str | None) -> None:
-        if version and self.version and version != self.version:
-            raise IncompleteError(f"{self.name} changed from version {self.version} to {version}")
-        self.version = self.version or version
-
-    def expect_version(self, stored: str | None) -> None:
-        current, self.version = self.version, stored
-        self.saw_version(current)
+    def predict(self, request: Request) -> Any:
+        """The model's reply, in whatever form it gives one."""
 
     @property
-    def needs(self) -> Needs:
-        return Needs(self.framing, self.inputs.range)
+    def version(self) -> str | None:
+        """As a server last stated it."""
+        return None
 
     def close(self) -> None:  # noqa: B027 (most adapters hold nothing)
         """Release what the adapter holds, and leave the user's objects as they were found."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return {k: v for k, v in vars(self).items() if k not in (*self._live, "on_retry")}
+        return {name: value for name, value in vars(self).items() if name not in self._live}
+
+
+def refuse_normalising(options: ModelOptions, name: str) -> None:
+    if options.mean or options.std or options.bgr:
+        raise OwnPreprocessingError(
+            f"{name} does its own preprocessing, so --mean, --std and --bgr do not apply"
+        )

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from pinprick.data.images import Framing
-from pinprick.errors import InputError
-from pinprick.settings import Inputs
-from pinprick.space import MOST_CHANNELS, Array, Space
+from pinprick.core.errors import InputError
+from pinprick.core.framing import Framing
+from pinprick.core.settings import ModelOptions
+from pinprick.core.space import MOST_CHANNELS, Array, Space
 
 
 @dataclass(frozen=True)
@@ -21,16 +21,16 @@ class Scaling:
     reverse: bool
 
     @classmethod
-    def of(cls, inputs: Inputs, space: Space) -> "Scaling":
+    def of(cls, options: ModelOptions, space: Space) -> "Scaling":
         gain, offset = 1.0, 0.0
         if space.kind == "image" or (space.kind == "audio" and space.dtype.kind != "f"):
-            low, high = inputs.range or (0, 1)
+            low, high = options.range or (0, 1)
             gain, offset = ((high - low), low) if space.kind == "image" else (1.0, 0.0)
             gain /= space.unit
-        mean, std = np.array(inputs.mean or [0.0]), np.array(inputs.std or [1.0])
+        mean, std = np.array(options.mean or [0.0]), np.array(options.std or [1.0])
         if not {len(mean), len(std)} <= {1, space.channels}:
             raise InputError(f"--mean and --std take one value, or {space.channels}: one a channel")
-        return cls(gain / std, (offset - mean) / std, inputs.bgr)
+        return cls(gain / std, (offset - mean) / std, options.bgr)
 
     def along(self, axis: int | None, rank: int, dtype: Any) -> tuple[Array, Array]:
         shape = [-1 if position == axis else 1 for position in range(rank)]
@@ -51,15 +51,15 @@ class TensorSpec:
 
     @classmethod
     def declared(
-        cls, dtype: Any, shape: Sequence[Any] | None, inputs: Inputs, last: bool = False
+        cls, dtype: Any, shape: Sequence[Any] | None, options: ModelOptions, last: bool = False
     ) -> "TensorSpec":
         flat = shape is not None and len(shape) == 1
-        shape = inputs.input_shape or shape
+        shape = options.input_shape or shape
         sizes = None if shape is None else tuple(map(fixed_size, shape))
         try:
-            return cls(np.dtype(inputs.input_type or dtype), sizes, last, flat)
+            return cls(np.dtype(options.input_type or dtype), sizes, last, flat)
         except TypeError:
-            raise InputError(f"cannot send inputs of type {inputs.input_type or dtype}") from None
+            raise InputError(f"cannot send inputs of type {options.input_type or dtype}") from None
 
     @property
     def channel_axis(self) -> int | None:
@@ -80,10 +80,10 @@ class TensorSpec:
         size = (height, width) if height and width else None
         return Framing(size, 1 if axis is None else self.shape[axis], eight_bit=eight_bit)
 
-    def prepare(self, batch: Array, space: Space, inputs: Inputs) -> Array:
+    def prepare(self, batch: Array, space: Space, options: ModelOptions) -> Array:
         axis = None if space.channel_axis is None else space.channel_axis + 1
         if axis is not None:
-            batch = np.flip(batch, axis) if inputs.bgr else batch
+            batch = np.flip(batch, axis) if options.bgr else batch
             first = space.kind == "image" and self.dtype.kind == "f" and not self.channels_last
             usual = 0 if first else space.channel_axis
             stated = self.channel_axis if self.shape != space.shape else space.channel_axis
@@ -91,11 +91,11 @@ class TensorSpec:
                 batch, axis = np.moveaxis(batch, axis, wanted + 1), wanted + 1
         if self.dtype.kind == "f":
             exact = np.promote_types(self.dtype, np.float32)
-            gain, offset = Scaling.of(inputs, space).along(axis, batch.ndim, exact)
+            gain, offset = Scaling.of(options, space).along(axis, batch.ndim, exact)
             batch = batch.astype(exact, order="C")
             batch *= gain
             batch += offset
-        elif inputs.mean or inputs.std or not self._holds(space):
+        elif options.mean or options.std or not self._holds(space):
             raise InputError(
                 f"the model takes {self.dtype}, which cannot hold normalised or {space.dtype} data"
             )

@@ -8,7 +8,8 @@ import numpy as np
 
 from pinprick.numerics.rates import wilson
 from pinprick.report.words import percent
-from pinprick.store.summary import MILESTONES, Result
+from pinprick.store.samples import Result
+from pinprick.store.summary import MILESTONES
 
 LEFT, RIGHT, TOP, BOTTOM = 46, 544, 12, 232
 MOST_POINTS = 200

@@ -1,26 +1,28 @@
 """The examples and dictionary entries that a report shows."""
 
-import itertools
 import math
-import re
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from pinprick.attacks import patterns
-from pinprick.attacks.donors import donor_of
+from pinprick.attacks.auto.tiles import tiles
+from pinprick.attacks.donors import Donor
+from pinprick.attacks.sources import Borrowed, Gene, Source
+from pinprick.core.space import Array, Space
 from pinprick.data import formats
-from pinprick.data.labels import name_of
 from pinprick.numerics.rpca import decompose
 from pinprick.report import pictures
+from pinprick.report.views import View, view_of
 from pinprick.report.words import count, percent
-from pinprick.space import Array
 from pinprick.store import dictionaries
-from pinprick.store.database import GALLERY_INPUTS, Database, Stored
+from pinprick.store.database import Database, Stored
+from pinprick.store.summary import best_sources
 
-MOST_EXAMPLES, MOST_ENTRIES = 8, 3
+MOST_EXAMPLES, MOST_ENTRIES, MOST_COLUMNS = 8, 3, 12
 PREVIEW = (128, 128, 3)
+WAVE_ANGLES = {"stripes period": 0.0, "grating period": math.pi / 3}
+"""A grating's entry has no one angle, so any slant will do."""
 
 
 @dataclass(frozen=True)
@@ -29,86 +31,76 @@ class Card:
     note: str
     panels: list[tuple[str, str]]
     """Each is a caption and a data URL."""
+    changes: list[tuple[str, str, str]] = field(default_factory=list)
+    """For a record: each changed column's name, with its value before and after."""
 
 
-def examples(database: Database) -> list[Card]:
+def examples(database: Database, inputs: list[Stored]) -> list[Card]:
     """The first in the run's seeded order, so they are not picked for their looks."""
-    saved = sorted(
-        (row for row in database.inputs() if row.example and row.position < GALLERY_INPUTS),
-        key=lambda row: row.position,
-    )
-    return [_example(database, row) for row in saved[:MOST_EXAMPLES]]
+    saved = sorted((row for row in inputs if row.example), key=lambda row: row.position)
+    cards = (_example(database, row) for row in saved[:MOST_EXAMPLES])
+    return [card for card in cards if card]
 
 
-def _example(database: Database, row: Stored) -> Card:
-    assert row.finding and row.example
-    finding, exhibit, facts = row.finding, database.exhibit(row.position), database.facts
-    loaded = formats.decode(
-        row.example, database.example(row.position), formats.Needs(as_stored=True)
-    )
-    space = loaded.space
-    if space.kind != "image":  # Quiet sounds and narrow ranges are stretched to fill the frame.
-        both = np.stack([space.to_point(values) for values in (exhibit["original"], loaded.row)])
-        space = replace(space, low=float(both.min()), high=float(both.max()))
-    before, after = (pictures.shown(values, space) for values in (exhibit["original"], loaded.row))
-    change, factor = pictures.magnified(after - before)
-    if finding.score is None:
-        was, now = (
-            name_of(label, facts["class_names"]) for label in (finding.label, finding.answer)
-        )
-    else:
-        was, now = (
-            f"{facts['measure']} {score:.2f}" for score in (finding.score_clean, finding.score)
-        )
-    if "map" in exhibit and before.ndim == 3:
-        before, after = (
-            pictures.overlaid(before, exhibit["map_clean"]),
-            pictures.overlaid(after, exhibit["map"]),
-        )
-    panels = [
-        (f"Original: {was}", before),
-        (f"Perturbation, x {factor:.3g}", change),
-        (f"Example: {now}", after),
-    ]
-    spent = (
-        f"{'fooled in' if finding.status == 'fooled' else 'survived'} "
-        f"{count(finding.queries, 'query')}"
-    )
-    return _card(row.id, f"{spent}; distance {finding.distance:.3g}", panels)
-
-
-def entries(database: Database, summary: dict[str, Any]) -> list[Card]:
-    stored = database.dictionary()
+def entries(database: Database, inputs: list[Stored]) -> list[Card]:
+    stored, findings = database.file("dictionary"), [row.finding for row in inputs if row.finding]
     donors = dictionaries.decode(stored, "run.db").donors if stored else {}
-    cards = []
-    for entry in itertools.islice(summary["best_entries"], MOST_ENTRIES):
-        source, picture = entry["source"], None
-        if donor_of(source) in donors:
-            picture = donors[donor_of(source)].picture[:384, :384] / 255
-        elif (tile := patterns.tiles().get(source.removeprefix("tile "))) is not None:
-            picture = pictures.magnified(patterns.repeated(tile, PREVIEW))[0]
-        elif wave := re.fullmatch(r"(grating|stripes) period ([\d.]+)", source):
-            angle = 0.0 if wave[1] == "stripes" else math.pi / 3  # An entry has no one angle.
-            picture = pictures.magnified(
-                patterns.grating(PREVIEW, float(wave[2]), angle, np.ones(3))
-            )[0]
+    fooled, cards = database.statuses["fooled"], []
+    for source, examples in best_sources(findings)[:MOST_ENTRIES]:
         panels = []
-        if picture is not None:
+        if (picture := _picture_of(source, donors)) is not None:
             low_rank, sparse = decompose(picture, tolerance=0.01)
-            panels = [
-                ("Entry", picture),
-                ("Low-rank part", low_rank),
-                ("Sparse part", pictures.magnified(sparse)[0]),
-            ]
-        cards.append(
-            _card(
-                source,
-                f"{count(entry['examples'], 'example')}, {percent(entry['share'])} of successes",
-                panels,
-            )
-        )
+            parts = {
+                "Entry": picture,
+                "Low-rank part": low_rank,
+                "Sparse part": pictures.magnified(sparse)[0],
+            }
+            panels = [(caption, pictures.embedded(part)) for caption, part in parts.items()]
+        note = f"{count(examples, 'example')}, {percent(examples / fooled)} of successes"
+        cards.append(Card(str(source), note, panels))
     return cards
 
 
-def _card(title: str, note: str, panels: list[tuple[str, Array]]) -> Card:
-    return Card(title, note, [(caption, pictures.embedded(values)) for caption, values in panels])
+def _example(database: Database, row: Stored) -> Card | None:
+    finding, arrays = row.finding, database.report_arrays(row.position)
+    if not (finding and arrays):
+        return None
+    needs = formats.Needs(bits=database.facts.settings.get("bits"), as_stored=True)
+    loaded = formats.decode(str(row.example), database.example(row.position), needs)
+    view, original = view_of(finding, arrays, database.settled), arrays["original"]
+    outcome = "fooled in" if finding.status == "fooled" else "survived"
+    note = f"{outcome} {count(finding.queries, 'query')}; distance {finding.distance:.3g}"
+    plot = [("Output: clean in grey, and under attack", view.plot)] if view.plot else []
+    if names := database.facts.column_names:
+        columns = zip(names, original.tolist(), loaded.row.tolist(), strict=True)
+        changes = [(name, f"{was:.6g}", f"{now:.6g}") for name, was, now in columns if was != now]
+        return Card(
+            row.id, note, plot, [("The output", view.before, view.after), *changes[:MOST_COLUMNS]]
+        )
+    return Card(row.id, note, _panels(original, loaded.row, loaded.space, view) + plot)
+
+
+def _panels(original: Array, example: Array, space: Space, view: View) -> list[tuple[str, str]]:
+    if space.kind != "image":  # Quiet sounds and narrow ranges are stretched to fill the frame.
+        both = np.stack([space.to_point(values) for values in (original, example)])
+        space = replace(space, low=float(both.min()), high=float(both.max()))
+    before, after = (pictures.shown(values, space) for values in (original, example))
+    change, factor = pictures.magnified(after - before)
+    if view.overlays and before.ndim == 3:
+        before, after = map(pictures.overlaid, (before, after), view.overlays)
+    return [
+        (f"Original: {view.before}", pictures.embedded(before)),
+        (f"Perturbation, x {factor:.3g}", pictures.embedded(change)),
+        (f"Example: {view.after}", pictures.embedded(after)),
+    ]
+
+
+def _picture_of(source: Source, donors: dict[str, Donor]) -> Array | None:
+    if isinstance(source, Borrowed) and source.donor in donors:
+        return np.asarray(donors[source.donor].picture[:384, :384] / 255)
+    if isinstance(source, Gene) and source.value in tiles():
+        return pictures.magnified(patterns.repeated(tiles()[str(source.value)], PREVIEW))[0]
+    if isinstance(source, Gene) and source.trait in WAVE_ANGLES:
+        wave = patterns.grating(PREVIEW, float(source.value), WAVE_ANGLES[source.trait], np.ones(3))
+        return pictures.magnified(wave)[0]
+    return None

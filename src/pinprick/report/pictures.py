@@ -7,7 +7,7 @@ import io
 import numpy as np
 from PIL import Image, ImageDraw
 
-from pinprick.space import Array, Space
+from pinprick.core.space import Array, Space
 
 SIDE = 256
 WAVE_SIZE = (512, 256)
@@ -44,7 +44,24 @@ def overlaid(picture: Array, labels: Array) -> Array:
 
 def embedded(values: Array) -> str:
     """A data URL: of a picture for H x W x C values, of a waveform for T x C."""
-    image = _waveform(values[:, 0]) if values.ndim == 2 else _picture(values)
+    return _data_url(_waveform(values[:, 0]) if values.ndim == 2 else _picture(values))
+
+
+def plotted(clean: Array, changed: Array) -> str:
+    """A data URL of two series on one scale, the clean one in grey."""
+    width, height = WAVE_SIZE
+    low, high = min(clean.min(), changed.min()), max(clean.max(), changed.max())
+    image = Image.new("RGB", WAVE_SIZE, "#f4f6f9")
+    for series, colour in ((clean, "#8a94a3"), (changed, "#b3261e")):
+        shown = series[:: -(-len(series) // width)]
+        xs = np.linspace(0.03, 0.97, len(shown)) * width
+        ys = (0.92 - 0.84 * (shown - low) / (high - low or 1)) * height
+        points = list(zip(xs.tolist(), ys.tolist(), strict=True))
+        ImageDraw.Draw(image).line(points, colour, width=5, joint="curve")
+    return _data_url(image)
+
+
+def _data_url(image: Image.Image) -> str:
     image.save(buffer := io.BytesIO(), "JPEG", quality=90, subsampling=0)
     return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
 

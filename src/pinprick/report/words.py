@@ -1,17 +1,19 @@
 """A run's summary in plain sentences, for the terminal and the report alike."""
 
 import shlex
-from typing import Any
 
-from pinprick.settings import Settings, flag
+from pinprick.core.settings import Settings, flag
+from pinprick.store.summary import ClassResult, Summary
 
-Summary = dict[str, Any]
 NORM_NAMES = {"linf": "L∞", "l2": "L2", "l0": "L0"}
+MOST_CLASSES = 8
 PURPOSES = {
     "clean": "clean",
     "attack": "perturbed",
     "confirmation": "to confirm examples",
     "setup": "to learn the output's form",
+    "control": "to check that the model can give another answer",
+    "reference": "for the references",
     "padding": "to fill a fixed batch",
     "retries": "retried",
     "resume": "to recognise the model on resuming",
@@ -21,6 +23,7 @@ CAUTIONS = {
     "unfinished": "Incomplete: {} did not finish, and the rate leaves them out. "
     "Run the same command to resume.",
     "errors": "Incomplete: {} failed with an error, counted neither as fooled nor as survived.",
+    "skipped": "{} could not be attacked, and the rate leaves them out; samples.csv says why.",
     "erratic_model": "The model gave different answers to the same row. "
     "Only examples that held on every repeat are counted.",
     "no_signal": "No signal: on {} no candidate moved the scores. That is not robustness; "
@@ -47,110 +50,126 @@ def interval(bounds: tuple[float, float]) -> str:
 
 
 def ball(summary: Summary) -> str:
-    return f"{NORM_NAMES[summary['norm']]} {summary['eps']}"
+    return f"{NORM_NAMES[summary.norm]} {summary.eps}"
 
 
 def verdict(summary: Summary) -> str:
-    correct, fooled, queries = (
-        summary["correct"],
-        summary["fooled"],
-        count(summary["budget"], "query"),
-    )
+    correct, fooled, queries = summary.correct, summary.fooled, count(summary.budget, "query")
+    if summary.inconclusive and not fooled:
+        return _inconclusive(summary)
     if not correct:
         return "Nothing was attacked, so this run says nothing about robustness."
-    kind = "correctly classified input" if summary["clean_accuracy"] is not None else "input"
+    kind = "correctly classified input" if summary.clean_accuracy is not None else "input"
     if not fooled:
         return (
             f"None of {count(correct, kind)} was fooled: "
             f"each survived up to {queries} within {ball(summary)}."
         )
-    median = summary["median_queries_to_fool"]
+    median = summary.median_queries_to_fool
     return (
-        f"{fooled:,} of {count(correct, kind)} ({percent(summary['fooling_rate'])}) "
+        f"{fooled:,} of {count(correct, kind)} ({percent(summary.fooling_rate)}) "
         f"{'was' if fooled == 1 else 'were'} fooled within {ball(summary)}, "
         f"in a median of {median:g} {'query' if median == 1 else 'queries'}."
     )
 
 
 def given(summary: Summary) -> str:
-    facts = summary["given"]
+    facts = summary.given
     parts = [
-        "scores" if facts["sees"] == "scores" else "labels only",
-        "the shipped tiles" if facts["shipped_tiles"] else "no shipped tiles",
-        f"surrogates ({', '.join(facts['surrogates'])})"
-        if facts["surrogates"]
-        else "no surrogates",
-        facts["donors"] and count(facts["donors"], "donor"),
-        facts["saved_dictionary"] and "a saved dictionary",
-        ("what it learned" if facts["learned_from_earlier_inputs"] else "nothing")
+        "scores" if facts.sees == "scores" else "labels only",
+        "patterns learned on other networks" if facts.shipped_tiles else "no learned patterns",
+        f"surrogates ({', '.join(facts.surrogates)})" if facts.surrogates else "no surrogates",
+        facts.donors and count(facts.donors, "donor"),
+        facts.saved_dictionary and "a saved dictionary",
+        ("what it learned" if facts.learned_from_earlier_inputs else "nothing")
         + " from earlier inputs",
+        facts.shrunk_by
+        and f"{facts.shrunk_by}'s descent to shrink its examples, which sets the distances",
     ]
-    return "; ".join(filter(None, parts))
+    return "; ".join(part for part in parts if part)
 
 
 def spending(summary: Summary) -> str:
     parts = (
-        f"{rows:,} {PURPOSES[purpose]}" for purpose, rows in summary["queries_by_purpose"].items()
+        f"{rows:,} {PURPOSES[purpose]}" for purpose, rows in summary.queries_by_purpose.items()
     )
-    return f"{summary['queries']:,} ({', '.join(parts)})"
+    return f"{summary.queries:,} ({', '.join(parts)})"
 
 
 def lines(summary: Summary) -> dict[str, str]:
     """The figures that back the verdict."""
     found = {
-        "Model": f"{summary['model']} ({summary['runtime']})",
-        "Attack": f"{summary['attack']}, given {given(summary)}",
+        "Reading": summary.reading,
+        "Model": f"{summary.model} ({summary.runtime})",
+        "Attack": f"{summary.attack}, given {given(summary)}",
     }
-    if summary["correct"]:
+    if summary.correct:
         found["Fooling rate"] = (
-            f"{percent(summary['fooling_rate'])} (95% interval "
-            f"{interval(summary['fooling_rate_interval'])}, n = {summary['correct']:,})"
+            f"{percent(summary.fooling_rate)} (95% interval "
+            f"{interval(summary.fooling_rate_interval)}, n = {summary.correct:,})"
         )
         found["By queries"] = ", ".join(
-            f"{percent(rate)} in {q}" for q, rate in summary["fooled_within"].items()
+            f"{percent(rate)} in {q}" for q, rate in summary.fooled_within.items()
         )
-    if summary["fooled"]:
-        found["To fool"] = f"{summary['mean_queries_to_fool']:.1f} queries on average"
-    if summary["clean_accuracy"] is not None:
+    if summary.fooled:
+        found["To fool"] = f"{summary.mean_queries_to_fool:.1f} queries on average"
+    if len(classes := weakest_classes(summary)) > 1:
+        found["By class"] = ", ".join(
+            f"{name} {c.fooled} of {c.attacked}" for name, c in classes.items()
+        )
+    if summary.clean_accuracy is not None:
         found["Accuracy"] = (
-            f"{percent(summary['clean_accuracy'])} clean; "
-            f"under attack at most {percent(summary['accuracy_under_attack_at_most'])}"
+            f"{percent(summary.clean_accuracy)} clean; "
+            f"under attack at most {percent(summary.accuracy_under_attack_at_most)}"
         )
-    if summary["mean_score"] is not None:
-        looks = "" if summary["mean_ssim"] is None else f", at SSIM {summary['mean_ssim']:.2f}"
-        found[f"Mean {summary['measure']}"] = (
-            f"{summary['mean_score_clean']:.3f} clean; "
-            f"under attack at most {summary['mean_score']:.3f}{looks}"
+    if summary.mean_score is not None:
+        looks = "" if summary.mean_ssim is None else f", at SSIM {summary.mean_ssim:.2f}"
+        found[f"Mean {summary.measure}"] = (
+            f"{summary.mean_score_clean:.3f} clean; "
+            f"under attack at most {summary.mean_score:.3f}{looks}"
         )
-    if summary["mean_gain"] is not None:
-        found["Mean gain"] = f"{summary['mean_gain']:.3g}"
-    if entries := summary["best_entries"][:3]:
+    if summary.mean_gain is not None:
+        found["Mean gain"] = f"{summary.mean_gain:.3g}"
+    if entries := summary.best_entries[:3]:
         found["Best entries"] = ", ".join(
-            f"{e['source']} ({percent(e['share'])} of successes)" for e in entries
+            f"{e.source} ({percent(e.share)} of successes)" for e in entries
         )
-    speed = (
-        f"; {summary['queries'] / summary['seconds']:,.1f} a second" if summary["seconds"] else ""
-    )
+    speed = f"; {summary.queries / summary.seconds:,.1f} a second" if summary.seconds else ""
     return found | {"Queries": spending(summary) + speed}
 
 
-def cautions(summary: Summary) -> list[str]:
-    return [
-        text.format(count(summary[key], "input")) for key, text in CAUTIONS.items() if summary[key]
+def weakest_classes(summary: Summary) -> dict[str, ClassResult]:
+    """By the rate that the evidence supports, so that one unlucky input does not top the list."""
+    attacked = [entry for entry in summary.by_class.items() if entry[1].attacked]
+    return dict(
+        sorted(attacked, key=lambda entry: -entry[1].fooling_rate_interval[0])[:MOST_CLASSES]
+    )
+
+
+def cautions(summary: Summary, every: bool = False) -> list[str]:
+    """Those that the verdict does not give already, unless `every` one is wanted."""
+    numbers = {key: getattr(summary, key) for key in CAUTIONS}
+    found = [
+        CAUTIONS[key].format(count(number, "input")) for key, number in numbers.items() if number
     ]
+    return [_inconclusive(summary)] * bool(
+        summary.inconclusive and (every or summary.fooled)
+    ) + found
 
 
 def command(summary: Summary) -> str:
     """The command that repeats a run."""
-    words, defaults = ["pinprick", "run", summary["model"], summary["data"]], Settings().recorded()
-    for name, value in summary["settings"].items():
+    words, defaults = ["pinprick", "run", summary.model, summary.data], Settings().recorded()
+    for name, value in summary.settings.items():
         if value == defaults.get(name) and name not in ("attack", "norm", "budget"):
             continue
-        if name in ("surrogate", "param"):
+        if defaults.get(name) == []:  # A repeatable option.
             words += [word for entry in value for word in (flag(name), entry)]
         else:
-            words += [
-                flag(name),
-                *([] if value is True else value if isinstance(value, list) else [value]),
-            ]
+            several = isinstance(value, list | tuple)
+            words += [flag(name), *([] if value is True else value if several else [value])]
     return shlex.join(map(str, words))
+
+
+def _inconclusive(summary: Summary) -> str:
+    return f"Inconclusive: {summary.inconclusive}"

@@ -9,18 +9,20 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from pinprick.data.dataset import Dataset
-from pinprick.engine.outcome import Entry, Finding, Outcome, Progress
-from pinprick.errors import InputError
-from pinprick.space import Array
-from pinprick.store import codec
+from pinprick.core import codec
+from pinprick.core.errors import InputError
+from pinprick.core.space import Array
+from pinprick.engine.events import Entry, Finding, Outcome, Progress
+from pinprick.store import migrations
+from pinprick.store.facts import Facts, Settled
 from pinprick.store.files import write_new
 
-FORMAT_VERSION = 1
-GALLERY_INPUTS = 200
-"""A classifier's originals are kept only for these first inputs, which the gallery draws on."""
-WITNESSES_A_STATUS = 2
+FORMAT_VERSION = 2
+PROBES_A_STATUS = 2
+"""Rows kept to recognise the model by. Fooled and surviving ones both, as either may change."""
+EXAMPLE_NAME = re.compile(r"examples/\d[\w-]*\.(png|npy|wav|nii)")
 
+# The tables are the same in formats 1 and 2; what the JSON in them holds is not.
 SCHEMA = (
     "CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
     """CREATE TABLE inputs (position INTEGER PRIMARY KEY, number INTEGER NOT NULL, id TEXT NOT NULL,
@@ -44,36 +46,26 @@ class Stored(NamedTuple):
 
 
 class Database:
+    """The engine's sink, and all that reports derive from."""
+
+    facts: Facts
+    """Not there until `create`, if the database `is_new`."""
+
     def __init__(self, folder: Path, *, writing: bool = False, may_be_empty: bool = False) -> None:
-        self.folder = folder
-        path = folder / "run.db"
+        self.folder, path = folder, folder / "run.db"
         if not writing and not path.is_file():
             raise InputError(f"{folder} is not a run folder: it has no run.db")
+        self.statuses: Counter[str] = Counter()
+        self.spent: Counter[str] = Counter()
         try:
             self.sql = sqlite3.connect(path)
-            (version,) = self.sql.execute("PRAGMA user_version").fetchone()
-            self.is_new = not self.sql.execute("SELECT 1 FROM sqlite_master").fetchone()
-        except sqlite3.DatabaseError as error:
+            self._open(path, writing or may_be_empty)
+        except (sqlite3.DatabaseError, msgspec.DecodeError, KeyError) as error:
             raise InputError(f"cannot open {path}: {error}") from None
-        if version != FORMAT_VERSION and not ((writing or may_be_empty) and self.is_new):
-            self.sql.close()
-            newer = (
-                f"is in format {version}, newer than this pinprick reads ({FORMAT_VERSION}); "
-                "upgrade it"
-            )
-            raise InputError(f"{path} {newer if version > FORMAT_VERSION else 'holds no run'}")
         if writing:
             # Survives a killed process without waiting for the disk at every batch.
             self.sql.execute("PRAGMA journal_mode = WAL")
             self.sql.execute("PRAGMA synchronous = NORMAL")
-        facts = {} if self.is_new else dict(self.sql.execute("SELECT name, value FROM facts"))
-        self.facts: dict[str, Any] = {
-            name: msgspec.json.decode(value) for name, value in facts.items()
-        }
-        self.statuses: Counter[str] = Counter()
-        self.spent: Counter[str] = Counter()
-        if not self.is_new:
-            self._count()
 
     def __enter__(self) -> "Database":
         return self
@@ -83,45 +75,57 @@ class Database:
 
     @property
     def erratic(self) -> bool:
-        return bool(self.facts.get("erratic"))
+        return self.facts.erratic
 
-    def create(self, facts: dict[str, Any], inputs: Iterable[tuple[int, str, str]]) -> None:
-        """`inputs` are (number, id, digest), in the order in which they are to be tested."""
+    @property
+    def settled(self) -> Settled:
+        if self.facts.settled is None:
+            raise InputError(f"{self.folder} holds a run that stopped before its first result")
+        return self.facts.settled
+
+    def create(self, facts: Facts) -> None:
         with self.sql:
             self.sql.execute("BEGIN")
             for statement in (*SCHEMA, f"PRAGMA user_version = {FORMAT_VERSION}"):
                 self.sql.execute(statement)
-            rows = ((position, *rest) for position, rest in enumerate(inputs))
+            self._store(msgspec.structs.asdict(facts))
+        self.facts, self.format, self.is_new = facts, FORMAT_VERSION, False
+
+    def settle(self, settled: Settled, inputs: Iterable[tuple[int, str, str]]) -> None:
+        """`inputs` are (number, id, digest), in the order in which they are to be tested."""
+        rows = ((position, *rest) for position, rest in enumerate(inputs))
+        with self.sql:
             self.sql.executemany("INSERT INTO inputs VALUES (?, ?, ?, ?, NULL, NULL, NULL)", rows)
-            self._note(facts)
+            self._note(settled=settled)
 
     def note(self, **facts: Any) -> None:
         with self.sql:
-            self._note(facts)
+            self._note(**facts)
 
-    def reopen_errors(self, dataset: Dataset) -> None:
+    def reopen(self, digests: list[str]) -> None:
         """Inputs that failed or did not finish get another try, perhaps with their files mended."""
         query = "SELECT position FROM inputs WHERE status = 'error' OR status IS NULL"
-        failed = self.sql.execute(query).fetchall()
+        positions = self.sql.execute(query).fetchall()
         with self.sql:
             self.sql.executemany(
                 "UPDATE inputs SET digest = ?, status = NULL, finding = NULL WHERE position = ?",
-                [(dataset.digest(dataset.items[position]), position) for (position,) in failed],
+                [(digests[position], position) for (position,) in positions],
             )
         self._count()
 
     def record(self, progress: Progress) -> None:
         with self.sql:
             self.sql.executemany(
-                "INSERT INTO spent VALUES (?1, ?2) ON CONFLICT DO UPDATE SET rows = rows + ?2",
+                "INSERT INTO spent VALUES (?1, ?2) "
+                "ON CONFLICT (purpose) DO UPDATE SET rows = rows + ?2",
                 progress.charged.items(),
             )
-            finished = {outcome.position for outcome in progress.outcomes}
-            entries = [entry for entry in progress.journal if entry.position not in finished]
-            self.sql.executemany("INSERT OR REPLACE INTO journal VALUES (?, ?, ?, ?)", entries)
+            self.sql.executemany(
+                "INSERT OR REPLACE INTO journal VALUES (?, ?, ?, ?)", progress.journal
+            )
             files = [self._finish(outcome) for outcome in progress.outcomes]
             if progress.erratic and not self.erratic:
-                self._note({"erratic": True})
+                self._note(erratic=True)
         self.spent.update(progress.charged)
         self.statuses.update(outcome.finding.status for outcome in progress.outcomes)
         for name, outcome in zip(files, progress.outcomes, strict=True):
@@ -137,40 +141,40 @@ class Database:
 
     def findings(self, start: int, end: int) -> Iterator[Finding]:
         query = "SELECT finding FROM inputs WHERE position >= ? AND position < ? AND status NOTNULL"
-        return (_decode_finding(text) for (text,) in self.sql.execute(query, (start, end)))
+        return (self._finding(text) for (text,) in self.sql.execute(query, (start, end)))
 
     def inputs(self) -> Iterator[Stored]:
         """In the data's own order."""
         query = "SELECT position, id, digest, finding, example FROM inputs ORDER BY number"
         for position, name, digest, finding, example in self.sql.execute(query):
-            if example and not re.fullmatch(r"examples/\d[\w-]*\.(png|npy|wav|nii)", example):
+            if example and not EXAMPLE_NAME.fullmatch(example):
                 raise InputError(f"{self.folder}/run.db is damaged: it names the file {example}")
-            yield Stored(position, name, digest, finding and _decode_finding(finding), example)
+            yield Stored(position, name, digest, finding and self._finding(finding), example)
 
     def example(self, position: int) -> bytes:
         query = "SELECT content FROM examples WHERE position = ?"
         return bytes(self.sql.execute(query, (position,)).fetchone()[0])
 
-    def exhibit(self, position: int) -> dict[str, Array]:
+    def report_arrays(self, position: int) -> dict[str, Array]:
+        """Format 1 has them, for a classifier, only for the first 200 inputs."""
         query = "SELECT exhibit FROM examples WHERE position = ? AND exhibit NOTNULL"
         found = self.sql.execute(query, (position,)).fetchone()
-        return codec.unpack_named(found[0]) if found else {}
+        if not found:
+            return {}
+        return (
+            codec.unpack_named(found[0]) if self.format == 1 else codec.unpack_compressed(found[0])
+        )
 
-    def keep_dictionary(self, content: bytes) -> None:
+    def keep_file(self, name: str, content: bytes) -> None:
         with self.sql:
-            self.sql.execute("INSERT OR REPLACE INTO files VALUES ('dictionary', ?)", (content,))
+            self.sql.execute("INSERT OR REPLACE INTO files VALUES (?, ?)", (name, content))
 
-    def dictionary(self) -> bytes | None:
-        found = self.sql.execute("SELECT content FROM files WHERE name = 'dictionary'").fetchone()
+    def file(self, name: str) -> bytes | None:
+        found = self.sql.execute("SELECT content FROM files WHERE name = ?", (name,)).fetchone()
         return bytes(found[0]) if found else None
 
-    def add_witness(self, position: int, status: str, row: Array, output: Array) -> None:
-        query = "SELECT count(*) FROM witnesses WHERE status = ?"
-        if self.sql.execute(query, (status,)).fetchone()[0] < WITNESSES_A_STATUS:
-            values = position, status, codec.pack(row), codec.pack(output)
-            self.sql.execute("INSERT OR REPLACE INTO witnesses VALUES (?, ?, ?, ?)", values)
-
-    def witnesses(self) -> list[tuple[int, Array, Array]]:
+    def probe_rows(self) -> list[tuple[int, Array, Array]]:
+        """Rows that were sent, each with its input's position and a sketch of its output."""
         rows = self.sql.execute("SELECT position, row, output FROM witnesses")
         return [
             (position, codec.unpack(row), codec.unpack(output)) for position, row, output in rows
@@ -180,10 +184,36 @@ class Database:
         """Leave one ordinary file, which opens even in a read-only folder."""
         self.sql.execute("PRAGMA journal_mode = DELETE")
 
-    def _note(self, facts: dict[str, Any]) -> None:
-        encoded = {name: msgspec.json.encode(value).decode() for name, value in facts.items()}
-        self.sql.executemany("INSERT OR REPLACE INTO facts VALUES (?, ?)", encoded.items())
-        self.facts |= {name: msgspec.json.decode(value) for name, value in encoded.items()}
+    def _open(self, path: Path, may_be_empty: bool) -> None:
+        (self.format,) = self.sql.execute("PRAGMA user_version").fetchone()
+        self.is_new = not self.sql.execute("SELECT 1 FROM sqlite_master").fetchone()
+        if self.is_new and may_be_empty:
+            return
+        if not 1 <= self.format <= FORMAT_VERSION:
+            self.sql.close()
+            newer = f"is in format {self.format}, newer than this pinprick reads; upgrade it"
+            raise InputError(f"{path} {newer if self.format > FORMAT_VERSION else 'holds no run'}")
+        rows = self.sql.execute("SELECT name, value FROM facts")
+        stored = {name: msgspec.json.decode(value) for name, value in rows}
+        self.facts = msgspec.convert(
+            migrations.facts(stored) if self.format == 1 else stored, Facts
+        )
+        self._count()
+
+    def _finding(self, text: str) -> Finding:
+        if self.format == FORMAT_VERSION:
+            return _decode_finding(text)
+        return msgspec.convert(
+            migrations.finding(msgspec.json.decode(text), self.facts.labelled), Finding
+        )
+
+    def _note(self, **facts: Any) -> None:
+        self._store(facts)
+        self.facts = msgspec.structs.replace(self.facts, **facts)
+
+    def _store(self, facts: dict[str, Any]) -> None:
+        encoded = [(name, msgspec.json.encode(value).decode()) for name, value in facts.items()]
+        self.sql.executemany("INSERT OR REPLACE INTO facts VALUES (?, ?)", encoded)
 
     def _count(self) -> None:
         query = "SELECT status, count(*) FROM inputs WHERE status NOTNULL GROUP BY status"
@@ -191,24 +221,29 @@ class Database:
         self.spent = Counter(dict(self.sql.execute("SELECT purpose, rows FROM spent")))
 
     def _finish(self, outcome: Outcome) -> str | None:
+        """Store an input's result, and return the name that its example is to be written under."""
         position, finding, file = outcome.position, outcome.finding, None
         if outcome.example is not None:
-            number, name = self.sql.execute(
-                "SELECT number, id FROM inputs WHERE position = ?", (position,)
-            ).fetchone()
+            query = "SELECT number, id FROM inputs WHERE position = ?"
+            number, name = self.sql.execute(query, (position,)).fetchone()
             # The number makes the name unique, so nothing of the id need be trusted.
             slug = re.sub(r"[^A-Za-z0-9_-]+", "-", PurePosixPath(name).stem)[:60].strip("-")
             file = f"examples/{number:05}{f'-{slug}' * (name != str(number))}{outcome.suffix}"
-            kept = finding.score is not None or position < GALLERY_INPUTS
-            exhibit = codec.pack_named(outcome.exhibit) if kept else None
-            self.sql.execute(
-                "INSERT INTO examples VALUES (?, ?, ?)", (position, outcome.example, exhibit)
-            )
+            row = position, outcome.example, codec.pack_compressed(outcome.report_arrays)
+            self.sql.execute("INSERT INTO examples VALUES (?, ?, ?)", row)
         values = finding.status, msgspec.json.encode(finding).decode(), file, position
-        self.sql.execute(
-            "UPDATE inputs SET status = ?, finding = ?, example = ? WHERE position = ?", values
-        )
-        self.sql.execute("DELETE FROM journal WHERE position = ?", (position,))
-        if outcome.witness:
-            self.add_witness(position, finding.status, *outcome.witness)
+        query = "UPDATE inputs SET status = ?, finding = ?, example = ? WHERE position = ?"
+        self.sql.execute(query, values)
+        # An input that ended in an error will be tried again, so it keeps all but its last answer.
+        last = " AND step = (SELECT max(step) FROM journal WHERE position = ?1)"
+        query = "DELETE FROM journal WHERE position = ?1" + last * (finding.status == "error")
+        self.sql.execute(query, (position,))
+        if outcome.probe:
+            self._keep_probe(position, finding.status, *outcome.probe)
         return file
+
+    def _keep_probe(self, position: int, status: str, row: Array, output: Array) -> None:
+        query = "SELECT count(*) FROM witnesses WHERE status = ?"
+        if self.sql.execute(query, (status,)).fetchone()[0] < PROBES_A_STATUS:
+            values = position, status, codec.pack(row), codec.pack(output)
+            self.sql.execute("INSERT OR REPLACE INTO witnesses VALUES (?, ?, ?, ?)", values)

@@ -7,12 +7,16 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from pinprick.attacks.dictionary import Dictionary
+from pinprick.attacks.dictionary import Dictionary, Record
 from pinprick.attacks.donors import Donor
-from pinprick.errors import InputError
-from pinprick.store import codec
+from pinprick.attacks.sources import Source
+from pinprick.core import codec
+from pinprick.core.errors import InputError
+from pinprick.store import migrations
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+Pairs = list[tuple[Source, Record]]
+"""A table, whose keys JSON could not hold."""
 
 
 @dataclass(frozen=True)
@@ -21,37 +25,37 @@ class Saved:
     donors: dict[str, Donor] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class _Contents:
-    dictionary: Dictionary
+class _Contents(msgspec.Struct):
+    overall: Pairs
+    by_class: dict[str, Pairs]
     donors: dict[str, str | None]
+    """Each one's label, in the order of the pictures."""
 
 
 def encode(saved: Saved) -> bytes:
-    labels = {source: donor.label for source, donor in saved.donors.items()}
-    contents = msgspec.json.encode(_Contents(saved.dictionary, labels))
-    pictures = {
-        f"donor{number}": donor.picture for number, donor in enumerate(saved.donors.values())
-    }
-    return codec.pack_named(
-        {
-            "version": np.array(FORMAT_VERSION),
-            "contents": np.frombuffer(contents, np.uint8),
-            **pictures,
-        }
+    contents = _Contents(
+        list(saved.dictionary.overall.items()),
+        {kind: list(table.items()) for kind, table in saved.dictionary.by_class.items()},
+        {name: donor.label for name, donor in saved.donors.items()},
     )
+    arrays = {f"donor{n}": donor.picture for n, donor in enumerate(saved.donors.values())}
+    arrays["version"] = np.array(FORMAT_VERSION)
+    arrays["contents"] = np.frombuffer(msgspec.json.encode(contents), np.uint8)
+    return codec.pack_named(arrays)
 
 
 def decode(content: bytes, name: str) -> Saved:
     try:
         arrays = codec.unpack_named(content)
         if (version := int(arrays["version"])) <= FORMAT_VERSION:
-            contents = msgspec.json.decode(arrays["contents"].tobytes(), type=_Contents)
-            donors = enumerate(contents.donors.items())
-            return Saved(
-                contents.dictionary,
-                {source: Donor(arrays[f"donor{n}"], label) for n, (source, label) in donors},
+            stored = msgspec.json.decode(arrays["contents"].tobytes())
+            found = msgspec.convert(
+                migrations.dictionary(stored) if version == 1 else stored, _Contents
             )
+            by_class = {kind: dict(pairs) for kind, pairs in found.by_class.items()}
+            labels = enumerate(found.donors.items())
+            donors = {donor: Donor(arrays[f"donor{n}"], label) for n, (donor, label) in labels}
+            return Saved(Dictionary(dict(found.overall), by_class), donors)
     except (ValueError, KeyError, TypeError, AttributeError, EOFError, zipfile.BadZipFile):
         raise InputError(f"{name} is not a dictionary that pinprick saved") from None
     raise InputError(

@@ -6,13 +6,10 @@ import secrets
 from collections.abc import Callable
 from pathlib import Path
 
-from pinprick.errors import InputError
+from pinprick.core.errors import InputError
 from pinprick.store import dictionaries
 
-CSV_HEADING = (
-    b"id,status,queries,distance,example,label,label_name,answer,answer_name,"
-    b"score_clean,score,ssim,gain,rows_sent,error\r\n"
-)
+CSV_HEADING = re.compile(rb"id,status,queries,distance,example,[\w,]+,rows_sent,error(,note)?\r\n")
 DRAFT = re.compile(r"\..+\.pinprick-[0-9a-f]+")
 """The name of a file that a killed process was writing."""
 
@@ -56,7 +53,7 @@ def _is_summary(path: Path) -> bool:
 
 _RECOGNISERS: dict[str, Callable[[Path], bool]] = {
     ".json": _is_summary,
-    ".csv": lambda path: _start(path).startswith(CSV_HEADING),
+    ".csv": lambda path: bool(CSV_HEADING.match(_start(path))),
     ".npz": lambda path: bool(dictionaries.decode(path.read_bytes(), path.name)),
 }
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import filelock
 
-from pinprick.errors import IncompleteError, InputError
+from pinprick.core.errors import IncompleteError, InputError
 from pinprick.store import files
 from pinprick.store.database import Database
 

@@ -7,10 +7,10 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from pinprick.engine.outcome import Job, Progress
+from pinprick.core.errors import InputError, describe
+from pinprick.core.extras import require
+from pinprick.engine.events import Job, Progress
 from pinprick.engine.workers.pool import SECONDS_TO_CLOSE, RemoteWorkers, Setup, Worker
-from pinprick.errors import InputError, describe
-from pinprick.extras import require
 
 
 class RayWorkers(RemoteWorkers):

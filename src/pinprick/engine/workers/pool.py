@@ -7,11 +7,11 @@ from typing import Protocol
 
 import cloudpickle
 
+from pinprick.core.errors import IncompleteError, InputError, describe
 from pinprick.engine.batcher import Engine
-from pinprick.engine.outcome import Job, Progress, Query
-from pinprick.engine.trial import Plan
-from pinprick.errors import IncompleteError, InputError, describe
-from pinprick.models.base import Model
+from pinprick.engine.events import Job, Progress, Query
+from pinprick.engine.experiment import Experiment
+from pinprick.engine.oracle import Connection
 
 DEATHS_A_WORKER = 3
 """More than this points to the model, not to bad luck."""
@@ -22,14 +22,14 @@ SECONDS_TO_CLOSE = 10
 class Setup:
     """All that a worker needs to build its engine."""
 
-    plan: Plan
-    model: Model
-    canary: Query
+    experiment: Experiment
+    connection: Connection
+    known_good: Query
     allowance: float
     """How many more rows may be sent."""
 
     def engine(self) -> Engine:
-        return Engine(self.plan, self.model, self.canary, self.allowance)
+        return Engine(self.experiment, self.connection, self.known_good, self.allowance)
 
 
 class WorkerPool(Protocol):

@@ -14,9 +14,9 @@ from typing import Any
 import joblib
 from joblib.externals.loky.backend.process import LokyProcess
 
-from pinprick.engine.outcome import Job, Progress
+from pinprick.core.errors import describe
+from pinprick.engine.events import Job, Progress
 from pinprick.engine.workers.pool import SECONDS_TO_CLOSE, RemoteWorkers, Setup, Worker
-from pinprick.errors import describe
 
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 

@@ -1,0 +1,111 @@
+"""What follows from a reading: the goal, the inputs to test, and what the attack is given."""
+
+import contextlib
+from dataclasses import replace
+
+from pinprick.api.preparation import Preparation
+from pinprick.api.statement import statement
+from pinprick.attacks.base import Access
+from pinprick.attacks.donors import Donors
+from pinprick.core.errors import InputError
+from pinprick.core.labels import Truth
+from pinprick.core.space import Array
+from pinprick.engine.experiment import Experiment
+from pinprick.goals import choose_goal
+from pinprick.goals.base import Stop, Wishes
+from pinprick.readings import AnyReading
+from pinprick.store.facts import Given, Settled
+
+
+class Plan:
+    def __init__(
+        self, prepared: Preparation, reading: AnyReading, references: Array | None
+    ) -> None:
+        self.prepared, self.reading = prepared, reading
+        settings, data, capabilities = prepared.settings, prepared.data, prepared.model.capabilities
+        wishes = Wishes(
+            reading=reading,
+            options=settings.goal,
+            labels=data.labels,
+            class_names=prepared.class_names,
+            names_given=prepared.objects.classes is not None,
+            has_targets=data.items[0].target is not None,
+            has_masks=data.items[0].mask is not None,
+            skips_background=capabilities.skips_background,
+            references=references,
+        )
+        self.goal = goal = choose_goal(wishes, prepared.own_goal)
+        truths = {label: goal.truth(label) for label in wishes.labels}
+        chosen = data.where(lambda item: item.label is None or goal.selects(truths[item.label]))
+        chosen = chosen.first(settings.data.limit)
+        if not chosen.items:
+            raise InputError(f"no input is labelled {' or '.join(settings.goal.only_class)}")
+        self.digests = {item.id: chosen.digest(item) for item in chosen.items}
+        self.data = chosen.relabelled(truths.__getitem__)
+        """The inputs to test, in order, with their labels and targets in the model's terms."""
+        if wishes.has_targets:
+            items = [replace(i, target=goal.truth(i.target)) for i in self.data.items]  # type: ignore[arg-type]
+            self.data = replace(self.data, items=items)
+        self.labelled = any(truth is not None for truth in truths.values())
+        self.experiment = Experiment(
+            reading=reading,
+            goal=goal,
+            size=prepared.size,
+            search=prepared.attack.search,
+            access=self._access(),
+            budget=settings.attack.budget,
+            seed=settings.attack.seed,
+            minimize=settings.attack.minimize,
+        )
+
+    def settled(self) -> Settled:
+        prepared, goal = self.prepared, self.goal
+        own_task = prepared.settings.goal.task or "custom"
+        return Settled(
+            task=own_task if prepared.own_goal else self.reading.task,
+            reading=self.reading,
+            statement=statement(self.reading, goal, prepared.space, prepared.size),
+            measure=goal.measure,
+            worst_case=goal.stops is Stop.WORST_CASE,
+            has_accuracy=goal.measures_accuracy and self.labelled,
+            class_names=goal.classes.names,
+            class_count=goal.classes.count,
+            order_is_guessed=goal.classes.order_is_guessed,
+            model_version=prepared.model.version,
+            given=self._given(),
+        )
+
+    def _access(self) -> Access:
+        prepared, donors = self.prepared, None
+        if prepared.attack.traits.uses_donors:
+            donors = Donors(prepared.donors.relabelled(self._donor_label), prepared.saved.donors)
+        return Access(
+            prepared.attack.sees_scores(
+                self.goal, self.reading.has_scores, prepared.settings.attack
+            ),
+            prepared.model.capabilities.takes_floats,
+            donors,
+            prepared.surrogates,
+        )
+
+    def _donor_label(self, label: Truth) -> Truth | None:
+        """Donors may be of classes that the model does not have."""
+        with contextlib.suppress(InputError):
+            return self.goal.truth(label)
+        return label
+
+    def _given(self) -> Given:
+        prepared, attack = self.prepared, self.prepared.attack
+        chosen = attack.parameters
+        learns = (
+            attack.traits.learns and chosen.get("learn", True) and chosen.get("order") != "random"
+        )
+        return Given(
+            sees="scores" if self.experiment.access.scores else "labels",
+            shipped_tiles=bool(chosen.get("tiles")) and len(prepared.space.extent) > 1,
+            surrogates=prepared.surrogates.names if prepared.surrogates else [],
+            donors=len(prepared.donors.items) if attack.traits.uses_donors else 0,
+            learned_from_earlier_inputs=bool(learns) and len(self.data.items) > 1,
+            saved_dictionary=bool(learns) and prepared.dictionary_file is not None,
+            shrunk_by=attack.shrunk_by,
+        )

@@ -1,0 +1,89 @@
+"""`pinprick.run`."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+import weakref
+from pathlib import Path
+from typing import Any
+
+from pinprick.api import trust
+from pinprick.api.arguments import Objects, sort_arguments
+from pinprick.api.preparation import Preparation
+from pinprick.api.progress import Display
+from pinprick.api.results import Run
+from pinprick.api.session import Session
+from pinprick.core.errors import InputError
+from pinprick.core.settings import Settings
+from pinprick.models import open_model
+from pinprick.store.folder import claim
+
+
+def run(
+    model: Any,
+    data: Any,
+    labels: Any = None,
+    attack: Any = "auto",
+    norm: str = "linf",
+    eps: float | str | None = None,
+    budget: int = 100,
+    seed: int = 0,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    progress: bool = False,
+    **options: Any,
+) -> Run:
+    """Find how few queries it takes to make `model` fail on `data`.
+
+    `options` are those of `pinprick run --help`, with underscores. The results are stored in `out`,
+    where the same call resumes; without it they last as long as the returned `Run`.
+
+    Raises `InputError` for bad input, and `IncompleteError` if the run had to stop early. Either
+    has the results so far, if there are any, as its `run`.
+    """
+    options |= {"attack": attack, "norm": norm, "eps": eps, "budget": budget, "seed": seed}
+    objects, settings = sort_arguments(data, labels, options)
+    folder = Path(tempfile.mkdtemp(prefix="pinprick-") if out is None else out)
+    try:
+        result = _conduct(model, objects, settings, folder, progress)
+    except BaseException as error:
+        if out is None and getattr(error, "run", None):
+            error.add_note(f"The results so far are kept. To go on, pass out={str(folder)!r}.")
+        elif out is None:
+            shutil.rmtree(folder, ignore_errors=True)
+        raise
+    if out is None:
+        weakref.finalize(result, shutil.rmtree, folder, ignore_errors=True)
+    else:
+        result.export()
+    return result
+
+
+def _conduct(model: Any, objects: Objects, settings: Settings, out: Path, progress: bool) -> Run:
+    adapter = open_model(model, settings.model, settings.execution, settings.server)
+    with contextlib.closing(adapter):
+        prepared, session = Preparation(adapter, objects, settings), None
+        trust.remember(prepared.named_code)
+        try:
+            with claim(out) as folder, Display(settings, enabled=progress) as display:
+                session = Session(prepared, folder, display)
+                worked = session.conduct()
+        except BaseException as error:
+            if session:
+                vars(error)["run"] = _partial_run(out)
+            raise
+    result = Run(out)
+    result.already_finished = not worked
+    return result
+
+
+def _partial_run(folder: Path) -> Run | None:
+    """Refresh the report so that it matches run.db; skip this if the disk is full."""
+    try:
+        partial = Run(folder)
+    except InputError:
+        return None
+    with contextlib.suppress(OSError, InputError):
+        partial.export()
+    return partial

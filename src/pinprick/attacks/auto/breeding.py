@@ -1,0 +1,166 @@
+"""Candidates bred from genes: a pattern, and how it is turned, sized, placed and mixed."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pinprick.attacks import patterns
+from pinprick.attacks.auto import tiles as shipped
+from pinprick.attacks.auto.selection import Selection, Trait, trait
+from pinprick.attacks.base import Target
+from pinprick.attacks.sources import Gene
+from pinprick.core.space import Array
+
+Genes = tuple[Gene, ...]
+
+# Each weight below is a value's prior rate of success against its siblings'. They were measured on
+# the tuning images, and a run's dictionary soon outweighs them.
+FAMILIES = {"conv": 2.0, "mixed": 1.0, "attention": 1.3, "grating": 0.4, "stripes": 0.4}
+DENSE_FAMILIES = {"conv": 1.0, "mixed": 0.8, "attention": 0.5, "grating": 0.4, "stripes": 2.5}
+"""For maps and signals, where a texture need only confuse a neighbourhood."""
+PICTURE_FAMILIES = {"car": 3.0, "street": 1.0}
+"""For segmenters alone: faint pictures of things, which a model then finds all over."""
+FAMILY_FATIGUE = 0.75
+"""Each use on this input makes a family this much less likely to be next."""
+
+PERIODS = {
+    family: trait(f"{family} period", dict.fromkeys((2.5, 3.2, 4, 5, 6.5, 8, 11, 15, 20), 1.0))
+    for family in ("grating", "stripes")
+}
+"""In pixels, about a quarter apart, from the finest that a grid holds."""
+ANGLE = trait("angle", dict.fromkeys((30, 60, 120, 150), 1.0))
+AXIS = trait("angle", {"vertical": 1.5, "horizontal": 1.0})
+COLOURS = {"grey": (1, 1, 1), "green": (-1, 1, -1), "red": (1, -1, -1), "blue": (-1, -1, 1)}
+COLOUR = trait("colour", dict.fromkeys(COLOURS, 1.0))
+FOCUS = {
+    "l2": trait("focus", {1.2: 1.0, 0.8: 1.5, 0.55: 1.2, 0.4: 0.7}),
+    "linf": trait("focus", {3: 1.0}),
+    "l0": trait("focus", {2: 1.0, 1.2: 1.5, 0.8: 1.0}),
+}
+"""The width of the window that gathers the change toward the subject."""
+_SOME_ERASING = trait("erase", {0.2: 1.0, 0.45: 1.3, 0.8: 0.8})
+ERASE = {"l2": _SOME_ERASING, "linf": _SOME_ERASING, "l0": trait("erase", {0: 1.0})}
+"""How much of the input's own detail is cancelled. At L0 there are too few entries for that."""
+GRAINS = {3: 0.8, 7: 1.5, 21: 1.0}
+"""The width in pixels of what counts as detail."""
+GRAIN = trait("grain", GRAINS)
+
+
+class Poses(NamedTuple):
+    """The ways in which a kind of tile is worth laying."""
+
+    turn: Trait
+    zoom: Trait
+    zoom_if_large: Trait
+    """A large picture may well be shrunk inside the model, so the tile may grow to fit."""
+    native_side: int
+    fatigue: float
+
+    @classmethod
+    def of(
+        cls, turns: dict[str, float], zooms: dict[float, float], side: int, fatigue: float
+    ) -> "Poses":
+        or_fit = trait("zoom", {**zooms, "fit": 2.0})
+        return cls(trait("turn", turns), trait("zoom", zooms), or_fit, side, fatigue)
+
+
+TEXTURE_POSES = Poses.of(
+    {"none": 3.0, "mirror": 2.0, "quarter": 0.7, "half": 0.7},
+    {1: 4.0, 0.8: 0.7, 1.3: 0.7},
+    224,
+    0.3,
+)
+PICTURE_POSES = Poses.of({"none": 2.0, "mirror": 1.0}, {1: 1.0}, 360, 0.7)
+
+
+class Pattern(NamedTuple):
+    field: Array
+    """With a mean square of one."""
+    genes: Genes
+    is_picture: bool
+
+
+def chance(attempt: int) -> float:
+    """How likely the nth try is to be the first success, or the best so far, if all are alike."""
+    return 1 / (attempt + 1)
+
+
+class Breeder:
+    def __init__(self, target: Target, *, tiles: bool = True, learn: bool = True) -> None:
+        self.target, self.shape = target, target.x.shape
+        self.selection = Selection(target, learn)
+        self.sparse = target.ball.norm == "l0"
+        priors = DENSE_FAMILIES if target.worst_case else FAMILIES
+        if target.clean.labels is not None:
+            priors = priors | PICTURE_FAMILIES
+        self.banks = shipped.banks(self.sparse) if tiles and len(target.space.extent) > 1 else {}
+        self.families = {name: priors[name] for name in (*PERIODS, *self.banks) if name in priors}
+        self.draws = 0
+        self._details: dict[int, Array] = {}
+
+    def draw(self) -> tuple[Array, Genes]:
+        """A direction for the whole input, and the genes to credit for it."""
+        field, genes, _ = self.pattern()
+        norm, pick = self.target.ball.norm, self.selection.pick
+        focus, erase = pick(FOCUS[norm]), pick(ERASE[norm])
+        genes += (focus, erase)
+        if erase.value:
+            genes += (grain := pick(GRAIN),)
+            field = field - float(erase.value) * self.detail(int(grain.value))
+        if norm != "linf":  # Only signs matter there.
+            # Later tries look further from the centre, where the subject was not.
+            centre = self.target.rng.normal(0, min(0.25, 0.02 * self.draws), 2)
+            field = field * patterns.spotlight(self.shape, float(focus.value), tuple(centre))
+        self.draws += 1
+        return field, genes
+
+    def pattern(self, over: int | None = None) -> Pattern:
+        """Each class that a pattern may lie `over` learns its own family."""
+        gene = self.selection.pick(trait("family", self.families, over), FAMILY_FATIGUE)
+        family = str(gene.value)
+        field, genes = self._grating(family) if family in PERIODS else self._tile(family)
+        return Pattern(field, (*genes, gene), family in PICTURE_FAMILIES)
+
+    def detail(self, grain: int) -> Array:
+        """A cheap stand-in for the input's sparse part."""
+        if grain not in self._details:
+            self._details[grain] = patterns.normalised(patterns.high_pass(self.target.x, grain))
+        return self._details[grain]
+
+    def _tile(self, family: str) -> tuple[Array, Genes]:
+        poses, pick = (
+            PICTURE_POSES if family in PICTURE_FAMILIES else TEXTURE_POSES,
+            self.selection.pick,
+        )
+        fit = min(self.shape[:2]) / poses.native_side
+        name, turn = pick(self.banks[family], poses.fatigue), pick(poses.turn)
+        zoom = pick(poses.zoom_if_large if fit > 1.5 else poses.zoom)
+        tile = shipped.posed(
+            str(name.value), fit if zoom.value == "fit" else float(zoom.value), str(turn.value)
+        )
+        down, across = self.target.rng.integers(len(tile), size=2).tolist()
+        return patterns.repeated(tile, self.shape, (down, across)), (name, turn, zoom)
+
+    def _grating(self, family: str) -> tuple[Array, Genes]:
+        """Stripes are gratings that lie exactly along an axis, as a network's strides do."""
+        rng, pick = self.target.rng, self.selection.pick
+        period, colour = pick(PERIODS[family]), pick(COLOUR)
+        if family == "stripes":
+            angle = pick(AXIS) if self.shape[0] > 1 else AXIS.genes[0]
+            tilt = 0.0 if angle.value == "vertical" else math.pi / 2
+        else:
+            angle = pick(ANGLE)
+            tilt = math.radians(float(angle.value) + rng.uniform(-25, 25))
+        # The jitter of each gene reaches about halfway to its neighbours.
+        channels = self.shape[2]
+        weights = np.resize(COLOURS[str(colour.value)], channels) + rng.normal(0, 0.2, channels)
+        weights /= np.sqrt(np.mean(weights**2))
+        length = float(period.value) * rng.uniform(0.87, 1.15)
+
+        def wave(angle: float) -> Array:
+            return patterns.grating(self.shape, length, angle, weights, rng.uniform(0, 2 * math.pi))
+
+        # Crossed waves peak on a lattice, which suits a ball of few entries.
+        field = wave(tilt) + wave(tilt + math.pi / 2) if self.sparse else wave(tilt)
+        return field, (period, angle, colour)

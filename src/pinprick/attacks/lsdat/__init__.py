@@ -1,0 +1,1 @@
+"""LSDAT: low-rank and sparse decomposition for decision-based attacks."""

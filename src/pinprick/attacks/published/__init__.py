@@ -1,0 +1,1 @@
+"""Published attacks, each written from its paper, to compare with."""

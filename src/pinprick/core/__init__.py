@@ -1,0 +1,1 @@
+"""What every layer shares: errors, options, valid inputs and the balls around them."""

@@ -1,0 +1,267 @@
+"""HTTP for served models: within a rate, a deadline and a size, and with secrets kept in."""
+
+import base64
+import email.utils
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+from urllib.parse import unquote, urlsplit, urlunsplit
+
+import httpx
+import numpy as np
+import tenacity
+
+from pinprick.core.errors import IncompleteError, InputError, SampleError
+from pinprick.core.redaction import Redactor, query_values
+from pinprick.core.settings import ServerOptions
+
+TOKEN_VARIABLE = "PINPRICK_TOKEN"
+PASSING_FAULTS = (408, 429, 500, 502, 503, 504)
+BACK_OFF = tenacity.wait_exponential(0.25, max=30) + tenacity.wait_random(0, 0.1)
+LONGEST_WAIT = 300.0
+"""A server that asks for a longer pause stops the run, which can be resumed."""
+MOST_REPLY_BYTES = 256 * 2**20
+"""Holds a class map of 4K pixels as binary. A larger batch is split until its replies fit."""
+LONGEST_QUOTE, SEARCHED_FOR_QUOTE = 300, 20_000
+"""More is searched for secrets than is quoted, so that the cut cannot leave half of one."""
+
+
+class PassingFaultError(SampleError):
+    """A request failed in a way that may not happen again."""
+
+    def __init__(self, message: str, wait: float | None = None, busy: bool = False) -> None:
+        super().__init__(message)
+        self.wait, self.busy = wait, busy
+
+
+@dataclass(frozen=True)
+class Response:
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+
+Parser = Callable[[Response], Any]
+"""Turns a response into a reply. It raises ValueError, KeyError or the like on a bad one."""
+
+
+class Client:
+    """All that a server says leaves through `send`, which removes the secrets from it."""
+
+    def __init__(self, url: str, options: ServerOptions, workers: int) -> None:
+        try:
+            parts = urlsplit(url)
+            usable = parts.hostname and parts.port != 0
+        except ValueError:
+            usable = False
+        if not usable:  # What was given is not repeated, since it may hold a password.
+            raise InputError(
+                "the model's URL has no valid host and port; percent-encode any password"
+            )
+        host = parts.netloc.rpartition("@")[2]
+        self.name = urlunsplit((parts.scheme, host, parts.path.rstrip("/"), "", ""))
+        """The URL without its secrets."""
+        self.options, self.query = options, parts.query
+        self.interval = workers / options.rate if options.rate else 0.0
+        self.headers = _headers(options.header)
+        if parts.username:
+            login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
+            self.headers["authorization"] = "Basic " + base64.b64encode(login.encode()).decode()
+        password = ("password", parts.password or parts.username or "")
+        self.redact = Redactor([password, *self.headers.items(), *query_values(parts.query)])
+
+    def fetch(self, url: str, parse: Parser) -> Any:
+        """Metadata, or None if the server has none there."""
+        try:
+            return self.send("GET", url, parse)
+        except PassingFaultError as error:
+            raise IncompleteError(str(error)) from None
+        except SampleError:
+            return None
+
+    def send(
+        self,
+        method: str,
+        url: str,
+        parse: Parser,
+        on_retry: Callable[[], None] = lambda: None,
+        **content: Any,
+    ) -> Any:
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(PassingFaultError),
+            stop=tenacity.stop_after_attempt(self.options.retries + 1),
+            wait=self._pause,
+            reraise=True,
+        )
+        try:
+            for attempt in retrying:
+                if attempt.retry_state.attempt_number > 1:
+                    on_retry()
+                with attempt:
+                    return self._redacted(self._reply(self._exchange(method, url, content), parse))
+        except (SampleError, InputError, IncompleteError) as error:
+            busy = isinstance(error, PassingFaultError) and error.busy
+            kind = IncompleteError if busy else type(error)
+            failure = kind(self.redact(str(error))[: len(self.name) + LONGEST_QUOTE])
+        raise failure  # Outside the handler, so that it does not carry the original along.
+
+    def close(self) -> None:
+        if connections := vars(self).pop("_connections", None):
+            connections.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    @cached_property
+    def _connections(self) -> httpx.Client:
+        logging.getLogger("httpx").addFilter(_without_query)
+        limits = httpx.Limits(max_connections=None, max_keepalive_connections=None)
+        headers = {"accept-encoding": "identity"} | self.headers
+        return httpx.Client(headers=headers, timeout=self.options.timeout, limits=limits)
+
+    @cached_property
+    def _pace(self) -> "Pace":
+        return Pace(self.interval)
+
+    def _pause(self, attempt: tenacity.RetryCallState) -> float:
+        fault: Any = attempt.outcome.exception() if attempt.outcome else None
+        wait = fault.wait or BACK_OFF(attempt)
+        if wait > LONGEST_WAIT:
+            raise IncompleteError(f"{self.name} asks for a pause of {wait:.0f} s")
+        if fault.busy:  # It is the whole run that must slow down, not this request alone.
+            self._pace.hold(wait)
+        return float(wait)
+
+    def _exchange(self, method: str, url: str, content: dict[str, Any]) -> Response:
+        """One request. httpx limits only each silence, so a thread keeps the whole to time."""
+        self._pace.wait()
+        address = f"{url}?{self.query}" if self.query else url
+        request = self._connections.build_request(method, address, **content)
+        deadline = time.monotonic() + self.options.timeout
+        response: Future[Response] = Future()
+
+        def download() -> None:
+            try:
+                response.set_result(self._download(request, deadline))
+            except Exception as error:
+                response.set_exception(error)
+
+        threading.Thread(target=download, daemon=True).start()
+        try:
+            return response.result(self.options.timeout)
+        except (TimeoutError, httpx.TimeoutException):
+            raise PassingFaultError(
+                f"{self.name} sent no whole reply within --timeout {self.options.timeout:g}"
+            ) from None
+        except httpx.HTTPError as error:
+            kind = InputError if "CERTIFICATE_VERIFY_FAILED" in str(error) else PassingFaultError
+            raise kind(f"{self.name} cannot be reached: {type(error).__name__} {error}") from None
+
+    def _download(self, request: httpx.Request, deadline: float) -> Response:
+        response = self._connections.send(request, stream=True)
+        try:
+            chunks, size = [], 0
+            for chunk in response.iter_bytes():
+                chunks.append(chunk)
+                if (size := size + len(chunk)) > MOST_REPLY_BYTES:
+                    chunks.clear()
+                    raise SampleError(
+                        f"{self.name} sent a reply over the limit of {MOST_REPLY_BYTES >> 20} MiB"
+                    )
+                if time.monotonic() > deadline:
+                    raise TimeoutError
+            return Response(response.status_code, response.headers, b"".join(chunks))
+        finally:
+            response.close()
+
+    def _reply(self, response: Response, parse: Parser) -> Any:
+        status = response.status
+        if httpx.codes.is_redirect(status):
+            raise InputError(
+                f"{self.name} redirects ({status}), which is not followed; use the final URL"
+            )
+        if status in (401, 403):
+            raise IncompleteError(
+                f"{self.name} refused the login ({status}); set {TOKEN_VARIABLE} or pass --header"
+            )
+        if httpx.codes.is_success(status):
+            try:
+                return parse(response)
+            except (ValueError, KeyError, TypeError, IndexError, AttributeError):
+                raise PassingFaultError(
+                    f"{self.name} sent a bad reply: {_quote(response)}"
+                ) from None
+        message = f"{self.name} answered {status}: {_quote(response)}"
+        if status in PASSING_FAULTS:
+            raise PassingFaultError(message, _retry_after(response), busy=status in (429, 503))
+        raise SampleError(message)
+
+    def _redacted(self, reply: Any) -> Any:
+        if not self.redact.pattern:
+            return reply
+        if isinstance(reply, str):
+            return self.redact(reply)
+        if isinstance(reply, dict):
+            return {self._redacted(key): self._redacted(value) for key, value in reply.items()}
+        if isinstance(reply, list | tuple):
+            return type(reply)(map(self._redacted, reply))
+        if isinstance(reply, np.ndarray) and reply.dtype.kind == "U":
+            return np.array(self._redacted(reply.tolist()))
+        return reply
+
+
+class Pace:
+    """Spaces out the requests of all threads."""
+
+    def __init__(self, interval: float) -> None:
+        self.interval, self.next, self.lock = interval, 0.0, threading.Lock()
+
+    def wait(self) -> None:
+        with self.lock:
+            while (delay := self.next - time.monotonic()) > 0:
+                time.sleep(delay)
+            self.next = max(self.next, time.monotonic() + self.interval)
+
+    def hold(self, seconds: float) -> None:
+        self.next = max(self.next, time.monotonic() + seconds)
+
+
+def _headers(lines: list[str]) -> dict[str, str]:
+    token = os.environ.get(TOKEN_VARIABLE, "").strip()
+    headers = {"authorization": f"Bearer {token}"} if token else {}
+    for line in lines:
+        name, _, value = line.partition(":")
+        if not value.strip() or not name.strip() or " " in name.strip():
+            raise InputError("--header takes the form 'Name: value'")
+        headers[name.strip().lower()] = value.strip()
+    if not all(text.isascii() and text.isprintable() for pair in headers.items() for text in pair):
+        raise InputError(f"--header and {TOKEN_VARIABLE} may hold printable ASCII only")
+    return headers
+
+
+def _quote(response: Response) -> str:
+    return response.body[:SEARCHED_FOR_QUOTE].decode(errors="replace").replace("\0", "")
+
+
+def _retry_after(response: Response) -> float | None:
+    text = response.headers.get("retry-after", "")
+    if text.replace(".", "", 1).isdecimal():
+        return float(text)
+    date = email.utils.parsedate_tz(text)
+    return max(0.0, email.utils.mktime_tz(date) - time.time()) if date else None
+
+
+def _without_query(record: logging.LogRecord) -> bool:
+    """httpx logs each URL in full, and a query string may hold a key."""
+    if isinstance(record.args, tuple):
+        record.args = tuple(
+            part.copy_with(query=None) if isinstance(part, httpx.URL) else part
+            for part in record.args
+        )
+    return True

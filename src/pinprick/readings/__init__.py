@@ -1,0 +1,25 @@
+"""What a model's output means."""
+
+from typing import TypeAlias
+
+from pinprick.readings import choices, masks, tags, unread, values
+
+AnyReading: TypeAlias = (
+    choices.Labels
+    | choices.RankedLabels
+    | choices.OneHot
+    | choices.Scores
+    | choices.NamedScores
+    | choices.Binary
+    | tags.TagScores
+    | tags.TagNames
+    | values.Values
+    | values.Embedding
+    | values.Signal
+    | masks.LabelMap
+    | masks.ScoreMap
+    | masks.ClassMaps
+    | masks.NamedMasks
+    | unread.Unread
+)
+"""Every reading that a run can store. A class's name is its tag in run.db."""

@@ -1,0 +1,65 @@
+"""How the gallery shows each kind of output, before and after."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from pinprick.core.labels import name_of
+from pinprick.core.space import Array
+from pinprick.engine.events import Finding
+from pinprick.report import pictures
+from pinprick.store.facts import Settled
+
+FEWEST_TO_PLOT = 3
+
+
+class View(NamedTuple):
+    before: str
+    after: str
+    overlays: tuple[Array, Array] | None = None
+    """Maps of labels to draw over the original and the example."""
+    plot: str | None = None
+    """One more panel, as a data URL."""
+
+
+Arrays = dict[str, Array]
+
+
+def answers(finding: Finding, arrays: Arrays, settled: Settled) -> View:
+    assert finding.label is not None and finding.answer is not None
+    return View(
+        name_of(finding.label, settled.class_names), name_of(finding.answer, settled.class_names)
+    )
+
+
+def scores(finding: Finding, arrays: Arrays, settled: Settled) -> View:
+    before, after = (f"{settled.measure} {s:.2f}" for s in (finding.score_clean, finding.score))
+    return View(before, after)
+
+
+def maps(finding: Finding, arrays: Arrays, settled: Settled) -> View:
+    return scores(finding, arrays, settled)._replace(overlays=(arrays["map_clean"], arrays["map"]))
+
+
+def values(finding: Finding, arrays: Arrays, settled: Settled) -> View:
+    series = [arrays[name].ravel() for name in ("values_clean", "values")]
+    plot = pictures.plotted(*series) if len(series[0]) >= FEWEST_TO_PLOT else None
+    return View(str(finding.label), f"{finding.answer} (moved by {finding.score:.3g})", plot=plot)
+
+
+def raw_outputs(finding: Finding, arrays: Arrays, settled: Settled) -> View:
+    before, after = arrays["texts"].tolist()
+    return View(before, after)
+
+
+VIEWS: dict[str, Callable[[Finding, Arrays, Settled], View]] = {
+    "classification": answers,
+    "multilabel": answers,
+    "regression": values,
+    "embedding": scores,
+    "segmentation": maps,
+    "signal": scores,
+}
+
+
+def view_of(finding: Finding, arrays: Arrays, settled: Settled) -> View:
+    return (raw_outputs if "texts" in arrays else VIEWS[settled.task])(finding, arrays, settled)
