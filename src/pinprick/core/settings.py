@@ -19,6 +19,7 @@ Task: TypeAlias = Literal[
     "multilabel",
     "regression",
     "embedding",
+    "transcript",
     "segmentation",
     "detection",
     "signal",

@@ -11,6 +11,7 @@ from pinprick.goals.custom import UserGoal
 from pinprick.goals.embeddings import for_embedding
 from pinprick.goals.maps import LoseOverlap
 from pinprick.goals.tags import FlipTag
+from pinprick.goals.transcripts import Mishear
 from pinprick.goals.values import Degrade, Drift
 
 GOALS: dict[Task, Callable[[Wishes], Goal[Any, Any]]] = {
@@ -18,6 +19,7 @@ GOALS: dict[Task, Callable[[Wishes], Goal[Any, Any]]] = {
     "multilabel": FlipTag,
     "regression": Drift,
     "embedding": for_embedding,
+    "transcript": Mishear,
     "segmentation": LoseOverlap,
     "signal": Degrade,
 }

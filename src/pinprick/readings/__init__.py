@@ -2,7 +2,7 @@
 
 from typing import TypeAlias
 
-from pinprick.readings import choices, masks, tags, unread, values
+from pinprick.readings import choices, masks, tags, text, unread, values
 
 AnyReading: TypeAlias = (
     choices.Labels
@@ -16,6 +16,7 @@ AnyReading: TypeAlias = (
     | values.Values
     | values.Embedding
     | values.Signal
+    | text.Text
     | masks.LabelMap
     | masks.ScoreMap
     | masks.ClassMaps

@@ -46,6 +46,10 @@ def values(finding: Finding, arrays: Arrays, settled: Settled) -> View:
     return View(str(finding.label), f"{finding.answer} (moved by {finding.score:.3g})", plot=plot)
 
 
+def transcripts(finding: Finding, arrays: Arrays, settled: Settled) -> View:
+    return View(f"“{finding.label}”", f"“{finding.answer}” (word error rate {finding.score:.0%})")
+
+
 def raw_outputs(finding: Finding, arrays: Arrays, settled: Settled) -> View:
     before, after = arrays["texts"].tolist()
     return View(before, after)
@@ -56,6 +60,7 @@ VIEWS: dict[str, Callable[[Finding, Arrays, Settled], View]] = {
     "multilabel": answers,
     "regression": values,
     "embedding": scores,
+    "transcript": transcripts,
     "segmentation": maps,
     "signal": scores,
 }

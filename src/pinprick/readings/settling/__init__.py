@@ -9,6 +9,7 @@ from pinprick.readings import forms
 from pinprick.readings.base import Evidence, Reading, UnclearOutputError, as_array, unwrapped
 from pinprick.readings.masks import is_named_masks
 from pinprick.readings.settling import boxes, classes, maps
+from pinprick.readings.text import Text, is_transcript
 from pinprick.readings.values import Embedding, Signal, Values
 
 SETTLERS: dict[Task, Callable[[Evidence], Reading]] = {
@@ -16,6 +17,7 @@ SETTLERS: dict[Task, Callable[[Evidence], Reading]] = {
     "multilabel": classes.settle,
     "regression": Values.settle,
     "embedding": Embedding.settle,
+    "transcript": Text.settle,
     "segmentation": maps.settle,
     "signal": Signal.settle,
 }
@@ -36,6 +38,8 @@ def _usual_task(evidence: Evidence) -> Task:
     """What the form of the output suggests. Settling on that task still weighs the values."""
     if any(map(is_named_masks, evidence.outputs)):
         return "segmentation"
+    if is_transcript(evidence):
+        return "transcript"
     if any(isinstance(label, float) for label in evidence.all_labels):
         return "regression"
     first = evidence.outputs[0]
