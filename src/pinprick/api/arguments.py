@@ -10,9 +10,9 @@ import numpy as np
 from pinprick.core.settings import Settings
 from pinprick.data.dataset import Annotations
 
-MAY_BE_OBJECTS = ("attack", "goal", "masks", "donors", "classes", "columns", "reference")
+MAY_BE_OBJECTS = ("attack", "goal", "masks", "boxes", "donors", "classes", "columns", "reference")
 MAY_BE_NUMBERS = ("eps", "tolerance", "output")
-MAY_BE_SINGLE = ("only_class", "target", "abstain")
+MAY_BE_SINGLE = ("only_class", "target", "abstain", "through", "fixed_input")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +45,9 @@ def sort_arguments(data: Any, labels: Any, options: dict[str, Any]) -> tuple[Obj
         named["param"] = [f"{name}={value}" for name, value in parameters.items()]
     objects = Objects(
         data=data,
-        annotations=Annotations(labels, given.pop("masks"), targets, given.pop("columns")),
+        annotations=Annotations(
+            labels, given.pop("masks"), targets, given.pop("columns"), given.pop("boxes")
+        ),
         parameters=parameters if isinstance(parameters, Mapping) else {},
         surrogates=surrogates,
         **given,

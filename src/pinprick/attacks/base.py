@@ -12,7 +12,7 @@ from pinprick.attacks.sources import Source
 from pinprick.core.balls import Ball
 from pinprick.core.settings import Norm
 from pinprick.core.space import Array, Space
-from pinprick.goals.base import Answer
+from pinprick.goals.base import Aim, Answer
 from pinprick.surrogates import Surrogates
 
 
@@ -64,6 +64,7 @@ class Target:
     minimize: bool = False
     worst_case: bool = False
     """Whether the whole budget goes into lowering the loss, past the first failure."""
+    aim: Aim = field(default_factory=Aim)
     spent: int = 0
     """Candidates answered so far; the engine keeps it up to date."""
     example: Array | None = None

@@ -41,9 +41,9 @@ class AttackOptions:
     sees: Literal["labels", "scores"] | None = None
     """What the attack is shown. Labels, unless it or the task needs scores."""
     surrogate: list[str] = field(default_factory=list)
-    """A local model whose gradients suggest candidates, or `public`. Repeatable."""
+    """A local model whose gradients suggest candidates: `public`, `self` or a name. Repeatable."""
     donors: str | None = None
-    """Images for LSDAT to take sparse parts from. By default, DATA itself."""
+    """Inputs of other classes that attacks may learn and borrow from. By default, DATA itself."""
     dictionary: str | None = None
     """Start from the dictionary.npz that an earlier run learned."""
     minimize: bool = False
@@ -90,6 +90,10 @@ class DataOptions:
 
     masks: str | None = None
     """A folder of true segmentations, paired with inputs by file stem."""
+    boxes: str | None = None
+    """True boxes: a COCO JSON file, or a folder of YOLO text files."""
+    palette: str | None = None
+    """A CSV or text file that gives the colour of each class in colour masks."""
     classes: str | None = None
     """A text, CSV or JSON file that names the model's classes."""
     columns: str | None = None
@@ -108,6 +112,8 @@ class ModelOptions:
 
     output: str | None = None
     """The name or position of the output to read; for a JSON reply, a JMESPath expression."""
+    through: list[str] = field(default_factory=list)
+    """A stage between the example and the model: jpeg:75, resize:256 or blur:1. Repeatable."""
     range: tuple[float, float] | None = None
     """The values that the model takes. Images are scaled to it; arrays are kept within it."""
     mean: list[Finite] | None = None
@@ -122,6 +128,12 @@ class ModelOptions:
     """The input tensor's NumPy type, such as float32, for a server that does not state it."""
     input_shape: list[int] | None = None
     """One input's shape, such as 3 224 224, for a model that does not state it."""
+    fixed_input: list[str] = field(default_factory=list)
+    """NAME=VALUE for each further input of a graph: JSON, or an .npy file. Repeatable."""
+    upload_field: str | None = None
+    """Send each picture to the server as this field of a multipart form."""
+    body: str | None = None
+    """Send this JSON to the server, with the picture in base64 where it has {input}."""
 
     def __post_init__(self) -> None:
         if self.range and not 0 < self.range[1] - self.range[0] < math.inf:

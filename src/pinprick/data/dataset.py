@@ -49,6 +49,7 @@ class Annotations:
     masks: Any = None
     targets: Any = None
     columns: Any = None
+    boxes: Any = None
 
 
 @dataclass(frozen=True)

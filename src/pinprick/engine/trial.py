@@ -92,6 +92,7 @@ class Trial:
             self.job.dictionary,
             experiment.minimize,
             self.worst_case,
+            self.goal.aim(self.examiner.expected),
         )
 
     def _attack(self, target: Target) -> Asking[None]:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from enum import Enum
-from typing import ClassVar, Generic, Literal, TypeVar
+from typing import ClassVar, Generic, Literal, NamedTuple, TypeVar
 
 from pinprick.core.errors import InputError
 from pinprick.core.labels import Classes, ClassNames, Label, Truth
@@ -48,6 +48,13 @@ class Assessment:
     """For the report, in the goal's `measure`."""
     moved: bool = False
     """The answer is not the clean one, which shows that the model can give another."""
+
+
+class Aim(NamedTuple):
+    """The classes or tags that an attack should leave, and any that it must reach."""
+
+    away: tuple[Label, ...] = ()
+    toward: tuple[Label, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -128,6 +135,9 @@ class Goal(ABC, Generic[P, Expected]):
     def kind(self, expected: Expected, clean: Assessment) -> str:
         """Inputs of one kind are likely to fail in the same way, so they learn from each other."""
         return "None"
+
+    def aim(self, expected: Expected) -> Aim:
+        return Aim()
 
     def repeats(self, before: Assessment, now: Assessment) -> bool:
         """Whether two answers to one row, which both failed or both did not, are the same."""

@@ -6,7 +6,7 @@ from pinprick.core.errors import InputError
 from pinprick.core.labels import Label, Truth, same
 from pinprick.core.settings import refuse_unused
 from pinprick.data.dataset import Case
-from pinprick.goals.base import Answer, Assessment, Goal, Skip, Wishes
+from pinprick.goals.base import Aim, Answer, Assessment, Goal, Skip, Wishes
 from pinprick.readings.choices import Choice, ChoiceReading
 
 
@@ -77,6 +77,9 @@ class Misclassify(Goal[Choice, Expected]):
 
     def kind(self, expected: Expected, clean: Assessment) -> str:
         return " to ".join(map(str, (expected.label, *expected.targets)))
+
+    def aim(self, expected: Expected) -> Aim:
+        return Aim((expected.label,), expected.targets)
 
     def repeats(self, before: Assessment, now: Assessment) -> bool:
         return before.answer.label == now.answer.label

@@ -7,7 +7,7 @@ from pinprick.core.errors import InputError
 from pinprick.core.labels import Label, Truth, plain, same
 from pinprick.core.settings import refuse_unused
 from pinprick.data.dataset import Case
-from pinprick.goals.base import Answer, Assessment, Goal, Skip, Wishes
+from pinprick.goals.base import Aim, Answer, Assessment, Goal, Skip, Wishes
 from pinprick.readings.tags import TagSet
 
 
@@ -70,6 +70,11 @@ class FlipTag(Goal[TagSet, Expected]):
         ]
         loss = None if new.margins is None else min(margins, default=0.0)
         return Assessment(Answer(failed, self._shown(new.on), loss, output=new.values), failed)
+
+    def aim(self, expected: Expected) -> Aim:
+        held = tuple(tag for tag in sorted(expected.on) if self._watches(expected, tag))
+        off = tuple(tag for tag in self.only if not _among(tag, expected.on))
+        return Aim(held, expected.targets or off)
 
     def by_class(self, expected: Expected, new: TagSet) -> dict[Label, bool]:
         """The tags that were on, those that were chosen, and any other that came on."""

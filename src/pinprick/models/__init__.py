@@ -7,10 +7,12 @@ from typing import Any
 
 from pinprick.core.errors import InputError
 from pinprick.core.settings import ExecutionOptions, ModelOptions, ServerOptions, refuse_unused
+from pinprick.core.stages import Stage
 from pinprick.core.userfile import UserObject
 from pinprick.models.base import Model
 from pinprick.models.local.objects import adapt
 from pinprick.models.local.script import ScriptModel
+from pinprick.models.pipeline import Pipeline
 
 GRAPH_SUFFIXES = (".onnx", ".ort")
 
@@ -18,11 +20,21 @@ GRAPH_SUFFIXES = (".onnx", ".ort")
 def open_model(
     model: Any, options: ModelOptions, execution: ExecutionOptions, server: ServerOptions
 ) -> Model:
+    stages = [Stage.parse(text) for text in options.through]
+    adapter = _adapter(model, options, execution, server)
+    return Pipeline(adapter, stages) if stages else adapter
+
+
+def _adapter(
+    model: Any, options: ModelOptions, execution: ExecutionOptions, server: ServerOptions
+) -> Model:
     spec = os.fspath(model) if isinstance(model, str | os.PathLike) else None
     if spec and re.match(r"https?://", spec, re.I):
-        return _served(spec, options, server, execution.workers)
+        from pinprick.models.served.protocols import connect
+
+        return connect(spec, options, server, execution.workers)
     refuse_unused(server, "rate header binary", "a model that is not served")
-    refuse_unused(options, "input_name", "a model that is not served")
+    refuse_unused(options, "input_name upload_field body", "a model that is not served")
     if spec is None:
         return adapt(model, options, execution.device)
     if spec.startswith(("timm:", "hf:")):
@@ -47,17 +59,3 @@ def is_graph_file(name: str) -> bool:
     """Whether loading this name reads a local graph, and so runs no code and contacts nothing."""
     local = not re.match(r"(https?|timm|hf):|[/\\]{2}", name, re.I)
     return local and name.lower().endswith(GRAPH_SUFFIXES)
-
-
-def _served(url: str, options: ModelOptions, server: ServerOptions, workers: int) -> Model:
-    from pinprick.models.served.client import Client
-    from pinprick.models.served.open_inference import OpenInferenceModel
-    from pinprick.models.served.tf_serving import TfServingModel
-    from pinprick.models.served.upload import UploadModel
-
-    client, path = Client(url, server, workers), url.partition("?")[0]
-    if "/v2/models/" in path:
-        return OpenInferenceModel(client, options, server.binary)
-    if "/v1/models/" in path:
-        return TfServingModel(client, options)
-    return UploadModel(client, options, trailing_slash=path.endswith("/"))

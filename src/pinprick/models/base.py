@@ -1,7 +1,7 @@
 """What the engine needs of a model: what it can do, and one way to ask it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -50,6 +50,8 @@ class Request(NamedTuple):
     """Whether other requests are under way beside this one."""
     on_retry: Callable[[], None] = lambda: None
     """To be called before the adapter sends the batch again."""
+    jpegs: Sequence[bytes] = ()
+    """The files that the rows were decoded from, for an adapter that uploads files."""
 
 
 class Model(ABC):

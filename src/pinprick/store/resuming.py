@@ -8,7 +8,16 @@ from pinprick.core.settings import flag
 from pinprick.store.database import Database
 from pinprick.store.facts import Facts
 
-PATH_OPTIONS = ("donors", "dictionary", "masks", "classes", "columns", "reference")
+PATH_OPTIONS = (
+    "donors",
+    "dictionary",
+    "masks",
+    "boxes",
+    "palette",
+    "classes",
+    "columns",
+    "reference",
+)
 """Compared by their content, so that they may move."""
 
 

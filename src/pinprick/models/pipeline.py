@@ -1,0 +1,40 @@
+"""A model behind the stages of `--through`. It takes pictures at their own size."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pinprick.core.errors import InputError
+from pinprick.core.framing import Framing
+from pinprick.core.stages import Stage, pass_through
+from pinprick.models.base import Model, Request
+
+
+class Pipeline(Model):
+    def __init__(self, inner: Model, stages: Sequence[Stage]) -> None:
+        self.inner, self.stages = inner, stages
+        own_size = Framing(channels=inner.capabilities.framing.channels, eight_bit=True)
+        self.capabilities = replace(inner.capabilities, framing=own_size, takes_floats=False)
+
+    def predict(self, request: Request) -> Any:
+        batch, space = request.batch, request.space
+        if batch.dtype != np.uint8 or batch.ndim != 4 or batch.shape[3] not in (1, 3):
+            raise InputError(
+                f"--through needs pictures of H x W x 3 or H x W x 1 bytes, not {batch.dtype} of "
+                f"shape {space.shape}"
+            )
+        passed = [pass_through(row, self.stages) for row in batch]
+        framed = np.stack([self.inner.capabilities.framing.apply(p.pixels) for p in passed])
+        unchanged = framed.shape[1:] == passed[0].pixels.shape
+        files = [p.jpeg for p in passed if p.jpeg and unchanged]
+        space = replace(space, shape=framed.shape[1:])
+        return self.inner.predict(request._replace(batch=framed, space=space, jpegs=files))
+
+    @property
+    def version(self) -> str | None:
+        return self.inner.version
+
+    def close(self) -> None:
+        self.inner.close()
