@@ -18,7 +18,7 @@ pytestmark = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 def test_examples_run(page, tmp_path):
     write_onnx("model.onnx")
-    write_images(tmp_path / "images", images())
+    write_images(tmp_path / "images", images(12))  # Enough to hold every class.
     namespace = {}
     for language, code in re.findall(r"```(\w+)\n(.*?)```", page.read_text(encoding="utf-8"), re.S):
         if language == "python":
