@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 from scipy.stats import binomtest
-from scipy.stats import binomtest
 
 from pinprick.numerics.rates import mcnemar, paired_interval, wilson
 
@@ -13,14 +12,6 @@ def test_against_scipy(hits, trials):
         tuple(exact.proportion_ci(method="wilson")), abs=1e-6
     )
     assert mcnemar(hits, trials - hits) == pytest.approx(exact.pvalue)
-
-
-@pytest.mark.parametrize("trials", [1, 2, 17, 1000])
-def test_the_closed_forms_agree_with_scipy(trials):
-    for hits in {0, 1, trials // 3, trials // 2, trials}:
-        test = binomtest(hits, trials)
-        assert wilson(hits, trials) == pytest.approx(tuple(test.proportion_ci(method="wilson")))
-        assert mcnemar(hits, trials - hits) == pytest.approx(test.pvalue)
 
 
 def test_a_paired_interval_covers_the_true_difference():
