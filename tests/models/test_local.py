@@ -144,14 +144,22 @@ def test_a_function_in_a_file():
         ("junk.py:f", "cannot load junk.py: SyntaxError"),
         ("empty.py:f", "no function named f"),
         ("empty.py", "name the function"),
-        ("weights.pt", "cannot tell what model"),
+        ("weights.pt", r"(?s)unpickles none.*torch.load\('weights.pt', weights_only=True\)"),
+        ("forest.joblib", r"(?s)can run code.*joblib.load\('forest.joblib'\)"),
+        ("notes.txt", "cannot tell what model"),
+        (".", "no readable config.json"),
+        ("pointer.onnx", "Git LFS pointer"),
+        ("junk.tflite", "cannot load junk.tflite"),
+        ("junk.pt2", "cannot load junk.pt2"),
         (7, "not int"),
         ("http://me:pass/word@127.0.0.1/", "^the model's URL has no valid host"),
     ],
 )
 def test_bad_models_are_named(model, message):
-    for name, text in [("junk.onnx", "a b"), ("junk.py", "a b"), ("empty.py", "")]:
-        Path(name).write_text(text)
+    for suffix in ("onnx", "py", "tflite", "pt2"):
+        Path(f"junk.{suffix}").write_text("a b")
+    Path("empty.py").touch()
+    Path("pointer.onnx").write_text("version https://git-lfs.github.com/spec/v1\noid sha256:0\n")
     with pytest.raises(pinprick.InputError, match=message):
         pinprick.run(model, DATA)
 

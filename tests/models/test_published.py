@@ -18,6 +18,7 @@ from pinprick.core.space import space_of
 from pinprick.models import open_model
 from pinprick.models.base import Request
 from pinprick.models.local.hubs import Normalised
+from pinprick.models.local.paths import hub_name
 
 (PHOTO,) = images(1, (50, 70, 3))
 
@@ -59,10 +60,10 @@ def timm_model(tmp_path):
 def test_timm_is_converted_once_and_gives_its_own_answers(timm_model, monkeypatch):
     name, expected = timm_model
     model, found = answer(name)
-    assert (model.runtime, model.class_names) == ("ONNX Runtime", [["ant"], ["bee"], ["cat"]])
+    assert model.class_names == [["ant"], ["bee"], ["cat"]]
     assert found == pytest.approx(expected, abs=1e-4)
     monkeypatch.delattr("torch.onnx.export")
-    assert answer(name)[0].runtime == "ONNX Runtime"
+    assert answer(name)[0].runtime == model.runtime == "ONNX Runtime, CPUExecutionProvider"
 
 
 def test_an_unfaithful_conversion_is_not_used(timm_model, monkeypatch):
@@ -73,7 +74,7 @@ def test_an_unfaithful_conversion_is_not_used(timm_model, monkeypatch):
         lambda net, *a, **k: export(torch.nn.Sequential(net, torch.nn.Softmax(1)).eval(), *a, **k),
     )
     model, found = answer(name)
-    assert model.runtime == "torch (cpu)"
+    assert model.runtime == "torch on the CPU, because its ONNX copy gave other answers"
     assert found == pytest.approx(expected, abs=1e-4)
 
 
@@ -186,3 +187,32 @@ def test_mask2former_is_read_as_its_processor_reads_it():
     maps = Normalised(lambda x: reply, 0, 1)(torch.zeros(1, 3, 8, 8))
     assert (maps[0].argmax(0) == expected).float().mean() > 0.9999
     assert torch.allclose(maps.sum(1), torch.ones(1))
+
+
+def test_a_folder_is_loaded_by_the_library_that_saved_it(timm_model):
+    assert answer("net")[1] == pytest.approx(timm_model[1], abs=1e-4)
+    assert answer("hf:net")[0].name == timm_model[0]
+
+
+def test_a_timm_repository_on_the_hub_is_loaded_by_timm():
+    assert hub_name("hf:timm/resnet18.a1_in1k") == "timm:hf-hub:timm/resnet18.a1_in1k"
+
+
+@pytest.mark.parametrize("family", ["GLPN", "Swin2SR"])
+def test_networks_that_return_a_picture_of_any_size(family):
+    torch.manual_seed(0)
+    if family == "GLPN":
+        ones = dict.fromkeys(("depths", "sr_ratios", "num_attention_heads", "mlp_ratios"), [1] * 4)
+        config = transformers.GLPNConfig(hidden_sizes=[4] * 4, decoder_hidden_size=4, **ones)
+        network = transformers.GLPNForDepthEstimation(config)
+    else:
+        config = transformers.Swin2SRConfig(embed_dim=4, depths=[1], num_heads=[1])
+        network = transformers.Swin2SRForImageSuperResolution(config)
+    processor = getattr(transformers, f"{family}ImageProcessor")()
+    save_with_processor(network, processor)
+    with torch.no_grad():
+        expected = network(**processor(Image.fromarray(PHOTO), return_tensors="pt"))[0][0].numpy()
+    model, found = answer("net")
+    assert found == pytest.approx(expected, abs=float(np.ptp(expected)) / 100)
+    assert model.task == "signal"
+    assert "because its pictures vary in size" in model.runtime

@@ -16,6 +16,8 @@ P = TypeVar("P", bound=Prediction)
 Expected = TypeVar("Expected")
 
 DEFAULT_FOOLED_AT = 0.5
+REFERENCE = "reference"
+"""The class under which --reference inputs are filed as donors."""
 
 
 class Stop(Enum):

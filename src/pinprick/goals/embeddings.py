@@ -5,7 +5,7 @@ import numpy as np
 from pinprick.core.errors import InputError
 from pinprick.core.space import Array
 from pinprick.data.dataset import Case
-from pinprick.goals.base import Answer, Assessment, Goal, Skip, Wishes
+from pinprick.goals.base import REFERENCE, Aim, Answer, Assessment, Goal, Skip, Wishes
 from pinprick.goals.values import check_shape, refuse_classes
 from pinprick.readings.base import Prediction
 
@@ -69,6 +69,9 @@ class Match(Unmatch):
         failed = cosine >= self.threshold
         answer = Answer(failed, loss=self.threshold - cosine, output=new.values)
         return Assessment(answer, failed, cosine)
+
+    def aim(self, expected: Array) -> Aim:
+        return Aim(toward=(REFERENCE,))
 
 
 def for_embedding(wishes: Wishes) -> Unmatch:

@@ -1,11 +1,12 @@
 """What the engine needs of a model: what it can do, and one way to ask it."""
 
+import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from pinprick.core.errors import InputError
+from pinprick.core.errors import InputError, SampleError, describe
 from pinprick.core.framing import Framing
 from pinprick.core.labels import ClassNames
 from pinprick.core.settings import ModelOptions, Task
@@ -37,6 +38,8 @@ class Capabilities:
     """Whether pinprick scales its pictures to --range."""
     batch_size: int = 32
     most_rows: int | None = None
+    most_entries: int | None = None
+    """How many array entries a batch should hold at most, unless the user gives its size."""
     fixed_rows: int | None = None
     concurrency: int = 1
     remote: bool = False
@@ -81,3 +84,19 @@ def refuse_normalising(options: ModelOptions, name: str) -> None:
         raise OwnPreprocessingError(
             f"{name} does its own preprocessing, so --mean, --std and --bgr do not apply"
         )
+
+
+@contextlib.contextmanager
+def naming_input_shape(request: Request, capabilities: Capabilities) -> Iterator[None]:
+    """A network that states no size most often fails because it needs another."""
+    try:
+        yield
+    except Exception as error:  # The runtimes' errors share no base class.
+        space = request.space
+        if capabilities.framing.size or len(space.extent) != 2 or not space.is_picture:
+            raise
+        height, width = space.extent
+        raise SampleError(
+            f"{describe(error).strip()}\nIt was sent {space.channels} x {height} x {width}. If it "
+            "needs grey pictures or another size, say so, as in --input-shape 1 224 224."
+        ) from error

@@ -99,17 +99,18 @@ class TensorSpec:
             raise InputError(
                 f"the model takes {self.dtype}, which cannot hold normalised or {space.dtype} data"
             )
-        return self._shaped(np.ascontiguousarray(batch, self.dtype))
+        row_shape = self.fitted(batch.shape[1:])
+        return np.ascontiguousarray(batch, self.dtype).reshape(len(batch), *row_shape)
 
     def _holds(self, space: Space) -> bool:
         limits = np.iinfo(self.dtype)
         return space.dtype.kind != "f" and limits.min <= space.low and space.high <= limits.max
 
-    def _shaped(self, batch: Array) -> Array:
-        """Add or drop axes of size one, as a grey picture or a mono sound may need."""
+    def fitted(self, shape: Sequence[int]) -> tuple[int, ...]:
+        """One row's shape, with axes of size one added or dropped, as a grey picture may need."""
         if self.shape is None:
-            return batch
-        have = list(batch.shape[1:])
+            return tuple(shape)
+        have = list(shape)
         while len(have) > len(self.shape) and 1 in have:
             have.remove(1)
         for position, size in enumerate(self.shape):
@@ -118,11 +119,11 @@ class TensorSpec:
         pairs = zip(self.shape, have, strict=False)
         if len(have) != len(self.shape) or any(want not in (None, n) for want, n in pairs):
             wanted = " x ".join(str(size or "any") for size in self.shape)
-            message = f"the model takes inputs of {wanted}, not {batch.shape[1:]}"
+            message = f"the model takes inputs of {wanted}, not {tuple(shape)}"
             if len(self.shape) == 1 and len(have) > 1:
                 message += "; if it takes them flattened, give their layout with --input-shape"
             raise InputError(message)
-        return batch.reshape(len(batch), *([-1] if self.flat else have))
+        return (-1,) if self.flat else tuple(have)
 
 
 def fixed_size(size: Any) -> int | None:

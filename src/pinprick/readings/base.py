@@ -25,6 +25,11 @@ class Prediction:
     values: Array
     """What lies behind the answer. Attacks that see scores get it, and repeats must match it."""
 
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        """The class or tags that it names."""
+        return ()
+
 
 class Reading(msgspec.Struct, frozen=True, tag=True):
     """Settled once, stored with the run, and checked against every answer."""

@@ -32,6 +32,10 @@ class Choice(Prediction):
     listed: Sequence[Label] | None = None
     """The classes that the answer lists, if it names them; best first, if it has no scores."""
 
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        return (self.label,)
+
     def ranks(self, classes: Collection[Label], top: int = 1) -> bool:
         """Whether any of `classes` is among the `top` best."""
         best: Sequence[Label] = [self.label]

@@ -1,7 +1,7 @@
 """Splitting a model's reply to a batch into one raw output for each row."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import jmespath
@@ -27,8 +27,15 @@ class Selector:
     """With labels, take the first unnamed output: a wrong choice shows as low accuracy."""
     keeps_all: bool = False
     """The user's own goal is handed every output, unless --output picks one."""
+    list_lengths: set[int] = field(default_factory=set)
+    """The lengths of lists that were seen to hold a batch for each output, and not a row each."""
 
     def rows(self, reply: Any, count: int) -> list[Raw]:
+        if self._lists_outputs(reply, count):
+            reply = tuple(reply)
+        elif isinstance(reply, list) and not self.keeps_all and all(map(_is_batch_of_one, reply)):
+            # For one input, [batch] and [row] look alike, so both must give the same row.
+            reply = [part[0] for part in reply]
         if isinstance(reply, tuple) and _holds_batches(reply, count):
             names = getattr(reply, "_fields", None)
             if names is None and self.wanted is None and self.keeps_all:
@@ -43,6 +50,16 @@ class Selector:
             columns = zip(*(_split(value, count) for value in outputs.values()), strict=True)
             return [self._within_row(dict(zip(outputs, row, strict=True))) for row in columns]
         return _split(outputs[name], count)
+
+    def _lists_outputs(self, reply: Any, count: int) -> bool:
+        """As ONNX Runtime's replies do. Where a list is as long as the batch, earlier ones tell."""
+        if not (isinstance(reply, list) and reply and hasattr(reply[0], "shape")):
+            return False
+        if not all(_holds_batches((part,), count) for part in reply):
+            return False
+        if len(reply) != count:
+            self.list_lengths.add(len(reply))
+        return len(reply) in self.list_lengths and len(reply) + count > 2
 
     def _choose(self, names: list[str]) -> str | None:
         """One of a batch's outputs, or None if each row needs all of them."""
@@ -87,6 +104,10 @@ def _usual_part(row: Raw) -> Raw:
     if len(nested) != 1 or nested[0] not in USUAL_NAMES:
         return row
     return row[nested[0]]
+
+
+def _is_batch_of_one(part: Any) -> bool:
+    return getattr(part, "ndim", 0) > 1 and len(part) == 1
 
 
 def _holds_batches(reply: tuple[Any, ...], count: int) -> bool:

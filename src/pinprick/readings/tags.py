@@ -27,6 +27,10 @@ class TagSet(Prediction):
     margins: dict[Label, float] | None = None
     """How far each tag that has a score is above its threshold."""
 
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        return tuple(sorted(self.on))
+
 
 class TagScores(Reading, frozen=True):
     """A number for each tag: in a row, or beside the tags' names."""

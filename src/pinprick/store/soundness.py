@@ -30,10 +30,7 @@ def near_chance(findings: list[Finding], class_count: int) -> str | None:
     right, chance = len(judged) - len(wrong), 1 / max(2, class_count)
     if wilson(right, len(judged))[1] >= chance + NEAR_CHANCE * (1 - chance):
         return None
-    steps = Counter(
-        f.answer - f.label for f in wrong if isinstance(f.answer, int) and isinstance(f.label, int)
-    )
-    shifted = class_count > 2 and max(steps[1], steps[-1]) > len(judged) / 2
+    shifted = class_count > 2 and _off_by_one(judged)
     return (
         f"the model got only {right} of {len(judged)} clean inputs right, which is near chance. "
         f"Likely causes: {PREPROCESSING}; labels off by one{', as most of these are' * shifted}, "
@@ -41,11 +38,32 @@ def near_chance(findings: list[Finding], class_count: int) -> str | None:
     )
 
 
+def _off_by_one(findings: list[Finding]) -> bool:
+    """Whether most answers are the class after their label, or most the one before it."""
+    steps = Counter(
+        f.answer - f.label
+        for f in findings
+        if f.status == "misclassified" and isinstance(f.answer, int) and isinstance(f.label, int)
+    )
+    return max(steps[1], steps[-1]) > len(findings) / 2
+
+
 def _reasons(facts: Facts, settled: Settled, findings: list[Finding]) -> Iterator[str]:
     attacked = [finding for finding in findings if finding.attacked]
     if settled.has_accuracy:
         classes = settled.class_count or len({finding.label for finding in findings})
-        if reason := near_chance(findings, classes) or _missing_class(settled, findings):
+        if reason := near_chance(findings, classes):
+            yield reason
+        if (
+            classes > 2
+            and (not attacked or len(findings) >= FEWEST_ALIKE)
+            and _off_by_one(findings)
+        ):
+            yield (
+                "most labels are off by one from the model's answers. Does one of them count a "
+                "background class, or count from 1? Name the model's classes with --classes."
+            )
+        if reason := _missing_class(settled, findings):
             yield reason
     if not attacked:
         causes = Counter(f.note or f.error or "the model has it wrong when clean" for f in findings)

@@ -21,6 +21,7 @@ HEADS: dict[str, Task] = {
     "ObjectDetection": "detection",
     "Segmentation": "segmentation",
     "DepthEstimation": "signal",
+    "SuperResolution": "signal",
 }
 """The task that each ending of a transformers class name stands for."""
 PROBLEM_TYPES: dict[str, Task] = {

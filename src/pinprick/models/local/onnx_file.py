@@ -1,7 +1,9 @@
 """An ONNX file, run by ONNX Runtime. Its layout, type and size are read from the graph."""
 
 import os
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,52 +11,52 @@ from typing import Any
 import joblib
 import onnxruntime
 
-from pinprick.core import fingerprints
 from pinprick.core.errors import InputError
 from pinprick.core.settings import ModelOptions
-from pinprick.models.base import Capabilities, Model, Request
-from pinprick.models.tensors import TensorSpec, fixed_size
+from pinprick.models.base import Model, Request, naming_input_shape
+from pinprick.models.local.graph import GraphInputs, Input, check_file
 
 NUMPY_NAMES = {"float": "float32", "double": "float64"}
 BOX_TASKS = ("detect", "segment", "pose", "obb")
 """The values of `task` in an Ultralytics export's metadata whose outputs are boxes."""
+PIXEL_RANGES = {
+    "nominalrange_0_255": (0.0, 255.0),
+    "nominalrange_16_235": (16.0, 235.0),
+    "normalized_0_1": (0.0, 1.0),
+    "normalized_1_1": (-1.0, 1.0),
+}
+"""The values of `Image.NominalPixelRange` in the ONNX standard's metadata, which ignores case."""
+CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
 
 class OnnxModel(Model):
     _live = ("session", "shared_session")
 
     def __init__(self, path: Path, options: ModelOptions, device: str | None) -> None:
-        if not path.is_file():
-            raise InputError(f"no such file: {path}")
-        self.path, self.options, self.device = path.resolve(), options, device
+        check_file(path)
+        self.path, self.device = path.resolve(), device
         self.shipped: dict[str, bytes] = {}
         """The model's files, in a worker, which may not see the disk that they came from."""
-        if len(declared := self.session.get_inputs()) != 1:
-            names = ", ".join(tensor.name for tensor in declared)
-            raise InputError(f"{path.name} takes several inputs ({names}); wrap it in a function")
-        (tensor,) = declared
-        kind = tensor.type.removeprefix("tensor(").rstrip(")")
-        shape = tensor.shape[1:] or None
-        self.spec = TensorSpec.declared(NUMPY_NAMES.get(kind, kind), shape, options)
-        self.input_name = tensor.name
+        declared = [Input(t.name, _numpy_type(t.type), t.shape) for t in self.session.get_inputs()]
+        self.inputs = GraphInputs(declared, options, path.name)
         self.output_names = [output.name for output in self.session.get_outputs()]
         metadata = self.session.get_modelmeta().custom_metadata_map
-        self.capabilities = Capabilities(
-            name=str(self.path),
-            runtime="ONNX Runtime",
-            fingerprint=" ".join(map(fingerprints.of_content, self._files().values())),
+        standard = {key.lower(): value.lower() for key, value in metadata.items()}
+        self.inputs.declare(
+            PIXEL_RANGES.get(standard.get("image.nominalpixelrange", "")),
+            bgr=standard.get("image.bitmappixelformat") == "bgr8",
+        )
+        runtime = f"ONNX Runtime, {self.session.get_providers()[0]}"
+        self.capabilities = replace(
+            self.inputs.capabilities(self.path, runtime, list(self._files().values())),
             task="detection" if metadata.get("task") in BOX_TASKS else None,
-            framing=self.spec.framing,
-            takes_floats=self.spec.dtype.kind == "f",
-            scales_pictures=self.spec.dtype.kind == "f",
-            fixed_rows=fixed_size(tensor.shape[0]) if tensor.shape else None,
         )
 
     def predict(self, request: Request) -> Any:
-        tensor = self.spec.prepare(request.batch, request.space, self.options)
+        feed = self.inputs.feed(request)
         session = self.shared_session if request.crowded else self.session
-        outputs = session.run(None, {self.input_name: tensor})
-        return dict(zip(self.output_names, outputs, strict=True))
+        with naming_input_shape(request, self.capabilities):
+            return dict(zip(self.output_names, session.run(None, feed), strict=True))
 
     @cached_property
     def session(self) -> Any:
@@ -69,22 +71,26 @@ class OnnxModel(Model):
         options = onnxruntime.SessionOptions()
         options.log_severity_level, options.intra_op_num_threads = 4, threads
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        providers: list[Any] = ["CPUExecutionProvider"]
-        if (
-            self.device != "cpu"
-            and "CUDAExecutionProvider" in onnxruntime.get_available_providers()
-        ):
-            providers.insert(0, ("CUDAExecutionProvider", {"use_tf32": 0}))  # Full precision.
         weights = dict(self.shipped)
         graph = weights.pop(self.path.name, str(self.path))
         if weights:
             options.add_external_initializers_from_files_in_memory(
                 list(weights), list(weights.values()), list(map(len, weights.values()))
             )
+        providers = _providers(self.device)
         try:
-            return onnxruntime.InferenceSession(graph, options, providers)
+            session = onnxruntime.InferenceSession(graph, options, providers)
         except Exception as error:  # The runtime's errors share no base class.
             raise InputError(f"cannot load {self.path.name} as an ONNX model: {error}") from error
+        if self.device not in (None, "cpu"):
+            # When a GPU fails, the runtime would otherwise carry on with the CPU.
+            session.disable_fallback()
+            if session.get_providers()[0] != CUDA:
+                raise InputError(
+                    f"--device {self.device}: onnxruntime-gpu could not start on it. Check that "
+                    "there is such a GPU, and that its CUDA and cuDNN libraries are installed."
+                )
+        return session
 
     def _files(self) -> dict[str, bytes]:
         return self.shipped or _read_with_weights(self.path)
@@ -98,6 +104,25 @@ def cores() -> int:
     if (stated := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
         return max(1, int(stated))
     return int(joblib.cpu_count(only_physical_cores=True))
+
+
+def _providers(device: str | None) -> list[Any]:
+    has_cuda = CUDA in onnxruntime.get_available_providers()
+    if device == "cpu" or (device is None and not has_cuda):
+        return [CPU]
+    if not (named := re.fullmatch(r"cuda(?::(\d+))?", device or "cuda")):
+        raise InputError(f"--device {device}: an ONNX file runs on cpu, cuda or cuda:N")
+    if not has_cuda:
+        raise InputError(
+            f"--device {device}: to run an ONNX file on a GPU, install onnxruntime-gpu in place "
+            "of onnxruntime"
+        )
+    return [(CUDA, {"device_id": int(named[1] or 0), "use_tf32": 0}), CPU]  # In full precision.
+
+
+def _numpy_type(onnx_type: str) -> str:
+    kind = onnx_type.removeprefix("tensor(").rstrip(")")
+    return NUMPY_NAMES.get(kind, kind)
 
 
 def _read_with_weights(path: Path) -> dict[str, bytes]:

@@ -17,7 +17,7 @@ from pinprick.models.base import Model, Request, refuse_normalising
 from pinprick.models.local.card import Card
 from pinprick.models.local.onnx_file import OnnxModel, cores
 
-RECIPE = 2
+RECIPE = 3
 """Raised whenever conversion changes, so that older cached graphs are passed over."""
 
 
@@ -71,6 +71,7 @@ def _load(name: str, device: str | None) -> tuple[Model, Card]:
 
     network, card = hubs.load(name)
     place = torch_module.device_named(device)
+    in_torch = torch_module.TorchModel(network, ModelOptions(), str(place))
     if place.type == "cpu":
         # A local folder has no revision, and its settings can change without its weights.
         folder = _folder(name, revision or repr(card))
@@ -78,7 +79,9 @@ def _load(name: str, device: str | None) -> tuple[Model, Card]:
             conversion.convert(network, card, folder)
         if cached := _cached(folder):
             return cached
-    return torch_module.TorchModel(network, ModelOptions(), str(place)), card
+        runtime = f"torch on the CPU, because {conversion.obstacle(folder)}"
+        in_torch.capabilities = replace(in_torch.capabilities, runtime=runtime)
+    return in_torch, card
 
 
 def _revision(name: str) -> str | None:

@@ -12,7 +12,7 @@ import torch
 from pinprick.core.errors import InputError
 from pinprick.core.settings import ModelOptions
 from pinprick.core.space import Space
-from pinprick.models.base import Capabilities, Model, Request
+from pinprick.models.base import Capabilities, Model, Request, naming_input_shape
 from pinprick.models.tensors import Scaling, TensorSpec
 
 
@@ -26,11 +26,12 @@ class TorchModel(Model):
         self.dtype = weights[0].dtype if weights else torch.float32
         self.device = device_named(device) if device else self.home
         on_gpu = self.device.type == "cuda"
+        self.spec = TensorSpec.declared("float32", None, options)
         self.capabilities = Capabilities(
             name=type(module).__qualname__,
             runtime=f"torch ({self.device.type})",
             reopenable=False,
-            framing=TensorSpec.declared("float32", None, options).framing,
+            framing=self.spec.framing,
             takes_floats=True,
             scales_pictures=True,
             batch_size=128 if on_gpu else 8,
@@ -42,9 +43,11 @@ class TorchModel(Model):
         # Bytes cross to the device, and become floats there.
         x = torch.from_numpy(batch.astype(np.int32) if batch.dtype == np.uint16 else batch)
         x = x.pin_memory().to(self.device, non_blocking=True) if self.device.type == "cuda" else x
-        with self._turn, torch.no_grad(), _full_precision():
+        with self._turn, torch.no_grad(), full_precision():
             self._borrowed  # noqa: B018 (takes the module over at first use)
-            return self.module(self._normalised(x.to(self.device), request.space))
+            x = self._normalised(x.to(self.device), request.space)
+            with naming_input_shape(request, self.capabilities):
+                return self.module(x)
 
     def close(self) -> None:
         if borrowed := vars(self).pop("_borrowed", None):
@@ -83,11 +86,12 @@ class TorchModel(Model):
         gain, offset = (
             torch.from_numpy(a).to(x.device) for a in scaling.along(axis, x.ndim, exact)
         )
-        return (x.contiguous() * gain + offset).to(self.dtype)
+        x = (x.contiguous() * gain + offset).to(self.dtype)
+        return x.reshape(len(x), *self.spec.fitted(x.shape[1:])) if x.ndim < 4 else x
 
 
 @contextlib.contextmanager
-def _full_precision() -> Iterator[None]:
+def full_precision() -> Iterator[None]:
     """Recent GPUs run float32 convolutions in TF32 by default, which would test another model."""
     switches = (torch.backends.cudnn, torch.backends.cuda.matmul)
     before = [switch.allow_tf32 for switch in switches]
