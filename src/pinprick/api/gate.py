@@ -9,6 +9,7 @@ from pinprick.report.words import count, percent
 
 CLOSE_ENOUGH = 0.1
 """With an interval that reaches no further above it than this, the measured rate decides."""
+STORED = "a gate never passes on a stored result; give another --out"
 
 
 def parse_rate(text: str) -> float:
@@ -29,19 +30,26 @@ def passes(run: Run, limit: float) -> bool:
     if summary.inconclusive:
         raise IncompleteError("the test is inconclusive, so --fail-above cannot pass")
     if run.already_finished:
-        raise IncompleteError("a gate never passes on a stored result; give another --out")
+        raise IncompleteError(STORED)
+    if doubt := why_in_doubt(summary.fooled, summary.unconfirmed, summary.correct, limit):
+        raise IncompleteError(f"inconclusive: {doubt}")
+    return True
+
+
+def why_in_doubt(fooled: int, unconfirmed: int, attacked: int, limit: float) -> str | None:
+    """Why a rate that is within the limit is still not enough to pass, if it is not."""
     # A failure that did not repeat is not counted as one, but it is no evidence of soundness.
-    doubtful, attacked = summary.fooled + summary.unconfirmed, summary.correct
+    doubtful = fooled + unconfirmed
     if doubtful > limit * attacked:
-        raise IncompleteError(
-            f"inconclusive: {count(summary.unconfirmed, 'input')} failed once but not when asked "
-            "again, and counting them would exceed --fail-above"
+        return (
+            f"{count(unconfirmed, 'input')} failed once but not when asked again, and counting "
+            "them would exceed --fail-above"
         )
     highest = wilson(doubtful, attacked)[1]
-    precise = highest - doubtful / attacked <= CLOSE_ENOUGH
+    precise = attacked and highest - doubtful / attacked <= CLOSE_ENOUGH
     if highest > limit and not (precise and (not limit or wilson(0, attacked)[1] <= limit)):
-        raise IncompleteError(
-            f"inconclusive: too few inputs were attacked to pass. With {attacked:,}, the true rate "
-            f"could be {percent(highest)}; test more"
+        return (
+            f"too few inputs were attacked to pass. With {attacked:,}, the true rate could be "
+            f"{percent(highest)}; test more"
         )
-    return True
+    return None

@@ -51,9 +51,6 @@ class Display:
             f"Testing {inputs:,} inputs: at most {most:,} queries (one clean and {self.budget:,} "
             f"perturbed for each). {ceiling}"
         )
-        self.bar.update(self.task, total=inputs)
-        if not self.bar.disable:
-            self.bar.start()
 
     def update(self, database: Database) -> None:
         if not self.enabled:
@@ -64,7 +61,12 @@ class Display:
             f"{fooled} of {attacked} fooled so far ({fooled / (attacked or 1):.0%}), "
             f"{database.spent.total():,} queries"
         )
-        self.bar.update(self.task, completed=done, description=text)
-        if self.bar.disable and time.monotonic() - self.logged > SECONDS_BETWEEN_LOG_LINES:
+        self.show(done, self.inputs, text)
+
+    def show(self, done: int, inputs: int, text: str) -> None:
+        self.bar.update(self.task, completed=done, total=inputs, description=text)
+        if not self.bar.disable:
+            self.bar.start()  # It does nothing once the bar is showing.
+        elif time.monotonic() - self.logged > SECONDS_BETWEEN_LOG_LINES:
             self.logged = time.monotonic()
-            self.console.print(f"{done}/{self.inputs} inputs, {text}")
+            self.say(f"{done}/{inputs} inputs, {text}")

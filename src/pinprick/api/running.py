@@ -67,7 +67,7 @@ def _conduct(model: Any, objects: Objects, settings: Settings, out: Path, progre
         trust.remember(prepared.named_code)
         try:
             with claim(out) as folder, Display(settings, enabled=progress) as display:
-                session = Session(prepared, folder, display)
+                session = Session(prepared, folder, display, prepared.facts())
                 worked = session.conduct()
         except BaseException as error:
             if session:

@@ -4,7 +4,8 @@ import contextlib
 import itertools
 import math
 import time
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,7 +19,9 @@ from pinprick.core.errors import IncompleteError, InputError, SampleError, descr
 from pinprick.core.space import Array
 from pinprick.data.dataset import Case
 from pinprick.engine import control
-from pinprick.engine.events import Progress, Query
+from pinprick.engine.batcher import Engine, Procedure, plain_trial
+from pinprick.engine.events import Finding, Progress, Query
+from pinprick.engine.experiment import Experiment
 from pinprick.engine.oracle import Connection, Meter, Oracle
 from pinprick.engine.queue import InputQueue
 from pinprick.engine.schedule import drive
@@ -33,15 +36,30 @@ from pinprick.readings.likeness import alike
 from pinprick.readings.replies import Selector
 from pinprick.readings.unread import Unread
 from pinprick.store import dictionaries, resuming
+from pinprick.store.facts import Facts
 from pinprick.store.folder import RunFolder
 from pinprick.store.soundness import why_inconclusive
 
 
+@dataclass(frozen=True)
+class _Setup(Setup):
+    procedure: Procedure
+
+    def engine(self) -> Engine:
+        return Engine(
+            self.experiment, self.connection, self.known_good, self.allowance, self.procedure
+        )
+
+
 class Session:
-    def __init__(self, prepared: Preparation, folder: RunFolder, display: Display) -> None:
+    def __init__(
+        self, prepared: Preparation, folder: RunFolder, display: Display, facts: Facts
+    ) -> None:
         """Take the folder for this run, or refuse it if it holds another. No query is sent."""
         self.prepared, self.display, self.started = prepared, display, prepared.started
-        self.plan = self._resume_or_begin(folder)
+        self.spent_elsewhere = 0
+        """Rows that count toward --max-queries, but that another folder stores."""
+        self.plan = self._resume_or_begin(folder, facts)
         self.database, execution = folder.database, prepared.settings.execution
         selector = Selector(
             prepared.settings.model.output, bool(prepared.data.labels), bool(prepared.own_goal)
@@ -55,7 +73,7 @@ class Session:
         database, was_finished = self.database, self.database.facts.finished
         try:
             if self.plan:
-                self._recognise_model(self.plan)
+                self.recognise_model(self.plan)
                 database.reopen(list(self.plan.digests.values()))
                 if was_finished and not database.unfinished():
                     return False
@@ -67,9 +85,9 @@ class Session:
             raise
         return True
 
-    def _resume_or_begin(self, folder: RunFolder) -> Plan | None:
+    def _resume_or_begin(self, folder: RunFolder, facts: Facts) -> Plan | None:
         """The plan of the stored run, if this one goes on from where that had settled."""
-        facts, plan, database = self.prepared.facts(), None, folder.database
+        plan, database = None, folder.database
         if not database.is_new:
             difference, settled = (
                 next(resuming.differences(database.facts, facts), None),
@@ -91,17 +109,16 @@ class Session:
         folder.database.create(facts)
         return None
 
-    def _oracle(self) -> Oracle:
+    def oracle(self) -> Oracle:
         """For this process's own queries, each of which is stored before it is sent."""
         cap = self.prepared.settings.execution.max_queries or math.inf
-        meter = Meter(
-            cap - self.database.spent.total(), lambda rows: self.database.record(Progress(rows))
-        )
+        left = cap - self.database.spent.total() - self.spent_elsewhere
+        meter = Meter(left, lambda rows: self.database.record(Progress(rows)))
         return Oracle(self.connection, meter)
 
     def _test(self) -> None:
         database = self.database
-        plan, answered = self._survey()
+        plan, answered = self.survey()
         self.display.begin(database.settled.statement, len(plan.data.items))
         try:
             queue = self._attack(plan, answered)
@@ -111,9 +128,9 @@ class Session:
             seconds = database.facts.seconds + time.perf_counter() - self.started
             database.note(seconds=round(seconds, 3))
 
-    def _survey(self) -> tuple[Plan, Case]:
+    def survey(self) -> tuple[Plan, Case]:
         """The plan, and an input that the model is known to answer."""
-        prepared, oracle = self.prepared, self._oracle()
+        prepared, oracle = self.prepared, self.oracle()
         data, options = prepared.data, prepared.settings.goal
         task = stated_task(
             options, data.items[0].mask is not None, prepared.model.capabilities.task
@@ -159,8 +176,8 @@ class Session:
         return np.stack(outputs)
 
     def _attack(self, plan: Plan, answered: Case) -> InputQueue:
-        prepared, database, oracle = self.prepared, self.database, self._oracle()
-        settled, execution = database.settled, prepared.settings.execution
+        prepared, database = self.prepared, self.database
+        settled = database.settled
         learns, lag = prepared.attack.traits.learns, prepared.settings.attack.lag
         queue = InputQueue(plan.data, database, prepared.saved.dictionary, learns, lag)
         guard = ChanceGuard(database, settled.class_count or len(prepared.data.labels))
@@ -170,19 +187,37 @@ class Session:
                 guard.check(queue.settled)
             self.display.update(database)
 
-        setup = Setup(
-            plan.experiment, self.connection, clean_query(answered), oracle.meter.allowance
+        self.display.update(database)
+        self.work_through(queue, plan.experiment, answered, after_step)
+        return queue
+
+    def work_through(
+        self,
+        queue: InputQueue,
+        experiment: Experiment,
+        answered: Case,
+        watch: Callable[[], None],
+        procedure: Procedure = plain_trial,
+    ) -> None:
+        """Start the workers, and have them finish every input in the queue."""
+        oracle, execution = self.oracle(), self.prepared.settings.execution
+        setup = _Setup(
+            experiment, self.connection, clean_query(answered), oracle.meter.allowance, procedure
         )
         # One batch more than can be in flight, so that batches stay full as inputs finish.
-        capacity = oracle.batch_size(prepared.space) * (self.connection.slots + 1)
-        self.display.update(database)
+        capacity = oracle.batch_size(self.prepared.space) * (self.connection.slots + 1)
         workers = start_workers(setup, execution.workers, execution.device, execution.ray)
-        drive(workers, queue, capacity, after_step)
-        return queue
+        drive(workers, queue, capacity, watch)
 
     def _conclude(self, plan: Plan) -> None:
         database = self.database
         findings = list(database.findings(0, len(plan.data.items)))
+        self.check_control(plan, findings)
+        inconclusive = why_inconclusive(database.facts, database.settled, findings)
+        database.note(finished=now(), mistaken=bool(inconclusive))
+
+    def check_control(self, plan: Plan, findings: list[Finding]) -> None:
+        """Store whether the model can give another answer, asking it only if nothing showed so."""
         attacked = [
             item
             for item, f in zip(plan.data.items, findings, strict=True)
@@ -192,11 +227,9 @@ class Session:
         if attacked and not moved:
             cases = replace(plan.data, items=attacked).readable()
             moved = control.finds_another_answer(
-                self._oracle(), plan.experiment, cases, self._varied_inputs()
+                self.oracle(), plan.experiment, cases, self._varied_inputs()
             )
-        database.note(gave_another_answer=moved)
-        inconclusive = why_inconclusive(database.facts, database.settled, findings)
-        database.note(finished=now(), mistaken=bool(inconclusive))
+        self.database.note(gave_another_answer=moved)
 
     def _varied_inputs(self) -> list[Case]:
         """Inputs of as many classes as there are, including those that this run leaves out."""
@@ -206,9 +239,9 @@ class Session:
         varied = replace(data, items=list(items.values()))
         return list(itertools.islice(varied.readable(), control.OTHER_INPUTS))
 
-    def _recognise_model(self, plan: Plan) -> None:
+    def recognise_model(self, plan: Plan) -> None:
         """Refuse a model that no longer gives the stored answers."""
-        database, oracle, changed = self.database, self._oracle(), []
+        database, oracle, changed = self.database, self.oracle(), []
         for position, row, output in database.probe_rows():
             item = plan.data.items[position]
             try:

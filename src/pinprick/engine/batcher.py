@@ -2,6 +2,7 @@
 
 import concurrent.futures
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import xxhash
@@ -29,7 +30,7 @@ class _Live:
 
     @property
     def row_hash(self) -> str:
-        return xxhash.xxh3_64_hexdigest(self.query.row.data)
+        return row_hash(self.query)
 
     @property
     def form(self) -> tuple[object, ...]:
@@ -39,12 +40,29 @@ class _Live:
 
 
 Batch = list[_Live]
+Procedure = Callable[[Job, Experiment, Steadiness], Asking[Outcome]]
+"""What is done with each input."""
+
+
+def plain_trial(job: Job, experiment: Experiment, steadiness: Steadiness) -> Asking[Outcome]:
+    return Trial(job, experiment, steadiness).run()
+
+
+def row_hash(query: Query) -> str:
+    """What the journal knows a row by."""
+    return xxhash.xxh3_64_hexdigest(query.row.data)
 
 
 class Engine:
     def __init__(
-        self, experiment: Experiment, connection: Connection, known_good: Query, allowance: float
+        self,
+        experiment: Experiment,
+        connection: Connection,
+        known_good: Query,
+        allowance: float,
+        procedure: Procedure = plain_trial,
     ) -> None:
+        self.procedure = procedure
         self.experiment, self.meter, self.steadiness = experiment, Meter(allowance), Steadiness()
         self.oracle, self.slots = Oracle(connection, self.meter, known_good), connection.slots
         # With one call at a time the model stays on the caller's thread, where Ctrl-C reaches it.
@@ -60,8 +78,8 @@ class Engine:
         try:
             self._exchange()
             for job in jobs:
-                trial = Trial(job, self.experiment, self.steadiness)
-                live = _Live(job.position, trial.run(), deque(job.journal))
+                trial = self.procedure(job, self.experiment, self.steadiness)
+                live = _Live(job.position, trial, deque(job.journal))
                 self._advance(live, None)  # Sending None starts a generator.
             while self.waiting and len(self.ready) + len(self.flying) < self.slots:
                 batch = self._next_batch()

@@ -55,6 +55,8 @@ class Database:
         self.folder, path = folder, folder / "run.db"
         if not writing and not path.is_file():
             raise InputError(f"{folder} is not a run folder: it has no run.db")
+        self.writes_examples = True
+        """Whether each example also becomes a file as soon as it is found."""
         self.statuses: Counter[str] = Counter()
         self.spent: Counter[str] = Counter()
         try:
@@ -98,6 +100,12 @@ class Database:
             self.sql.executemany("INSERT INTO inputs VALUES (?, ?, ?, ?, NULL, NULL, NULL)", rows)
             self._note(settled=settled)
 
+    def enlist(self, inputs: Iterable[tuple[int, int, str, str]]) -> None:
+        """Add those of (position, number, id, digest) that are not there yet."""
+        with self.sql:
+            query = "INSERT OR IGNORE INTO inputs VALUES (?, ?, ?, ?, NULL, NULL, NULL)"
+            self.sql.executemany(query, inputs)
+
     def note(self, **facts: Any) -> None:
         with self.sql:
             self._note(**facts)
@@ -129,7 +137,7 @@ class Database:
         self.spent.update(progress.charged)
         self.statuses.update(outcome.finding.status for outcome in progress.outcomes)
         for name, outcome in zip(files, progress.outcomes, strict=True):
-            if name and outcome.example:
+            if name and outcome.example and self.writes_examples:
                 write_new(self.folder / name, outcome.example)
 
     def unfinished(self) -> list[int]:
