@@ -40,13 +40,18 @@ class Mock(http.server.BaseHTTPRequestHandler):
                 },
             },
         }
-        self.reply(pages[self.path.partition("?")[0]])
+        page = (pages | self.server.pages).get(self.path.partition("?")[0], 404)
+        self.reply(*({}, page) if isinstance(page, int) else [page])
 
     def do_POST(self):
         body, path = (
             self.rfile.read(int(self.headers["content-length"])),
             self.path.partition("?")[0],
         )
+        if self.server.answer:
+            self.server.bodies.append(body)
+            self.server.answer(self, body)
+            return
         if path == "/v2/models/m/infer":
             (tensor,) = json.loads(body)["inputs"]
             scores = linear(np.reshape(tensor["data"], tensor["shape"]))
@@ -99,6 +104,8 @@ def serving():
             lambda *_: False,
         )
         mock.connections = 0
+        # A test may replace any page, by JSON or a status, and the way in which POST is answered.
+        mock.pages, mock.answer, mock.bodies = {}, None, []
         mock.host = f"127.0.0.1:{mock.server_port}"
         mock.url = f"http://{mock.host}/v2/models/m"
         threading.Thread(target=mock.serve_forever, args=(0.01,), daemon=True).start()

@@ -10,6 +10,7 @@ import msgspec
 
 from pinprick.core.errors import InputError
 from pinprick.core.space import Array
+from pinprick.core.stages import Stage, pass_through
 from pinprick.data import formats
 from pinprick.report import page, words
 from pinprick.store import samples
@@ -17,6 +18,8 @@ from pinprick.store.database import Database
 from pinprick.store.files import overwrite_own, write_new
 from pinprick.store.samples import Result
 from pinprick.store.summary import summarise
+
+SENT = "sent"
 
 
 class Run:
@@ -44,11 +47,10 @@ class Run:
         return self.figures.queries
 
     def example(self, sample: Result) -> Array:
-        """A saved example, as the model was sent it."""
+        """A saved example, as the model, or the first stage of `through`, was sent it."""
         if sample.example is None:
             raise InputError(f"{sample.id} has no example")
-        content = (self.path / sample.example).read_bytes()
-        return formats.decode(sample.example, content, formats.Needs(as_stored=True)).row
+        return formats.read_example(sample.example, (self.path / sample.example).read_bytes())
 
     @cached_property
     def html(self) -> str:
@@ -66,10 +68,22 @@ class Run:
             for row in database.inputs():
                 if row.example and not (self.path / row.example).exists():
                     write_new(self.path / row.example, database.example(row.position))
+            self._export_jpegs(database)
             if content := database.file("dictionary"):
                 overwrite_own(self.path / "dictionary.npz", content)
         overwrite_own(self.path / "report.html", self.html.encode())
         return self.path / "report.html"
+
+    def _export_jpegs(self, database: Database) -> None:
+        """If --through ends in JPEG, write each example as the file that this makes of it."""
+        stages = [Stage.parse(text) for text in database.facts.settings.get("through") or ()]
+        if not stages or stages[-1].name != "jpeg" or (self.path / SENT).is_symlink():
+            return
+        for row in database.inputs():
+            path = self.path / SENT / f"{Path(row.example or '').stem}.jpg"
+            if row.example and not path.exists():
+                pixels = formats.read_example(row.example, database.example(row.position))
+                write_new(path, pass_through(pixels, stages).jpeg or b"")
 
     def __repr__(self) -> str:
         return f"<Run: {words.verdict(self.figures)}>"

@@ -14,6 +14,12 @@ MASK = "***"
 SECRET_NAME = re.compile("auth|code|cookie|cred|key|pass|pwd|secret|sess|sig|token", re.I)
 ORDINARY_VALUE = re.compile(r"[A-Za-z]{0,7}|[\d.]{0,5}|\w+/[\w+-]+(?<=json)")
 """Such as `softmax` or `5`. Unless its name says otherwise it is a setting, and may be a label."""
+SECRET_FIELD = re.compile(
+    r'("(?P<name>[^"]*(?:auth|credential|key|passw|secret|token)[^"]*)"\s*:\s*)'
+    r'"(?!\{input\}")(?P<value>(?:[^"\\]|\\.)+)"',
+    re.I,
+)
+"""In the JSON of --body."""
 SCHEMES = ("bearer", "basic", "token")
 SHORTEST = 4
 """Masking anything shorter would garble every message and hide nothing."""
@@ -41,6 +47,15 @@ def query_values(query: str) -> list[tuple[str, str]]:
     ]
 
 
+def body_secrets(template: str) -> list[tuple[str, str]]:
+    return [(field["name"], field["value"]) for field in SECRET_FIELD.finditer(template)]
+
+
+def masked_body(template: str) -> str:
+    """The template as a run folder may store it."""
+    return SECRET_FIELD.sub(rf'\1"{MASK}"', template)
+
+
 def check_headers_are_quoted(arguments: list[str]) -> None:
     """The rest of an unquoted header would be taken for MODEL or DATA, and then be shown."""
     for header in _header_arguments(arguments):
@@ -53,6 +68,7 @@ def command_line_redactor(arguments: list[str]) -> Redactor:
     values = [word for header in _header_arguments(arguments) for word in header[1:]]
     for argument in arguments:
         values += re.findall(r"://([^/]*)@", argument) + re.findall(r"\?(.+)", argument)
+        values += [value for _, value in body_secrets(argument)]
         values += re.findall(r"^(?:--\w+=)?[\w-]+: *(?!//)(.+)", argument)
     return Redactor(("secret", value) for value in values)
 

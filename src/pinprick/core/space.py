@@ -51,6 +51,8 @@ class Space:
     """Whether `low` and `high` come from the values alone."""
     columns: tuple[Column, ...] = ()
     """Only for a row of a table."""
+    rate: int | None = None
+    """Samples a second, for a sound that came from a file."""
 
     @property
     def span(self) -> float:

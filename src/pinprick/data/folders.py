@@ -8,6 +8,7 @@ from pinprick.core.errors import InputError
 from pinprick.data import formats
 
 LITTER = ("__MACOSX", "@eaDir", "__pycache__")
+OF_A_RUN = ("examples", "sent")
 SPLITS = ("val", "valid", "validation", "test", "testing", "eval", "dev", "train", "training")
 """In the order in which to suggest them."""
 
@@ -20,7 +21,7 @@ def files_under(folder: Path) -> dict[str, Path]:
             folders.clear()
             continue
         seen.add(real)
-        skipped = (*LITTER, "examples") if parent != str(folder) and "run.db" in files else LITTER
+        skipped = LITTER + OF_A_RUN * (parent != str(folder) and "run.db" in files)
         folders[:] = sorted(f for f in folders if not f.startswith(".") and f not in skipped)
         for name in files:
             if name.lower().endswith(formats.SUFFIXES) and not name.startswith("."):

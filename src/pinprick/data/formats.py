@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pinprick.core import png
+from pinprick.core import png, wav
 from pinprick.core.errors import InputError, SampleError
 from pinprick.core.extras import require
 from pinprick.core.framing import Framing
@@ -66,19 +66,11 @@ class Npy(Format):
 
 @dataclass(frozen=True)
 class Wav(Format):
-    rate: int
-    bits: int | None
-    """None for floating point."""
+    space: Space
     suffix = ".wav"
 
     def encode(self, row: Array) -> bytes:
-        import soundfile
-
-        # Handing over integers avoids the library's own, inexact, scaling of floats.
-        values = row if self.bits is None else (row.astype(np.float64) * 2**31).astype(np.int32)
-        subtype = {None: "FLOAT", 8: "PCM_U8", 16: "PCM_16", 24: "PCM_24"}[self.bits]
-        soundfile.write(buffer := io.BytesIO(), values, self.rate, subtype, format="WAV")
-        return buffer.getvalue()
+        return wav.encode(row, self.space)
 
 
 @dataclass(frozen=True)
@@ -129,6 +121,10 @@ def decode(name: str, content: bytes, needs: Needs) -> Loaded:
     row = np.minimum(row, white) if row.dtype == np.uint16 else row  # Resampling may overshoot.
     space = picture_space(row, white)
     return Loaded(row, space, Png(), pixels.shape[:2], row.dtype != pixels.dtype, brightest)
+
+
+def read_example(name: str, content: bytes) -> Array:
+    return decode(name, content, Needs(as_stored=True)).row
 
 
 def picture_space(pixels: Array, white: int) -> Space:
@@ -224,8 +220,8 @@ def _audio(content: bytes) -> Loaded:
     axis = 1 if row.ndim == 2 else None
     if bits is None:
         peak = max(1.0, float(np.abs(row).max()))
-        space = Space(row.shape, row.dtype, -peak, peak, 1.0, False, axis, "audio")
+        space = Space(row.shape, row.dtype, -peak, peak, 1.0, False, axis, "audio", rate=rate)
     else:
         unit = 2 ** (bits - 1)
-        space = Space(row.shape, row.dtype, -unit, unit - 1, unit, True, axis, "audio")
-    return Loaded(space.to_row(space.to_point(row)), space, Wav(rate, bits), space.extent)
+        space = Space(row.shape, row.dtype, -unit, unit - 1, unit, True, axis, "audio", rate=rate)
+    return Loaded(space.to_row(space.to_point(row)), space, Wav(space), space.extent)

@@ -78,7 +78,8 @@ class Oracle:
     def batch_size(self, space: Space) -> int:
         """As the user says, or else about as many entries as the adapter's usual batch holds."""
         usual = self.capabilities.batch_size
-        fitting = min(4 * usual, max(1, usual * USUAL_ENTRIES // math.prod(space.shape)))
+        entries = min(usual * USUAL_ENTRIES, self.capabilities.most_entries or math.inf)
+        fitting = min(4 * usual, max(1, entries // math.prod(space.shape)))
         wanted = self.connection.batch_size or self.capabilities.fixed_rows or fitting
         return int(min(wanted, self.most_rows))
 

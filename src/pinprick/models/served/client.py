@@ -3,10 +3,11 @@
 import base64
 import email.utils
 import logging
+import math
 import os
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import cached_property
@@ -28,16 +29,28 @@ LONGEST_WAIT = 300.0
 """A server that asks for a longer pause stops the run, which can be resumed."""
 MOST_REPLY_BYTES = 256 * 2**20
 """Holds a class map of 4K pixels as binary. A larger batch is split until its replies fit."""
-LONGEST_QUOTE, SEARCHED_FOR_QUOTE = 300, 20_000
+LONGEST_QUOTE, SEARCHED_FOR_QUOTE = 400, 20_000
 """More is searched for secrets than is quoted, so that the cut cannot leave half of one."""
+WRONG_REQUEST = (400, 404, 405, 415, 422, 500)
+"""From a server that has yet to answer, these suggest that requests have the wrong form."""
+LARGE_REQUEST_BYTES = 1_000_000
+"""nginx's limit, the lowest in common use. Some servers hang up on a request over theirs."""
 
 
 class PassingFaultError(SampleError):
     """A request failed in a way that may not happen again."""
 
-    def __init__(self, message: str, wait: float | None = None, busy: bool = False) -> None:
+    def __init__(self, message: str, wait: float | None = None) -> None:
         super().__init__(message)
-        self.wait, self.busy = wait, busy
+        self.wait = wait
+
+
+class BusyError(PassingFaultError):
+    """The server wants fewer requests, so the whole run must slow down."""
+
+
+class LoginError(IncompleteError):
+    """The server wants other credentials."""
 
 
 @dataclass(frozen=True)
@@ -45,16 +58,25 @@ class Response:
     status: int
     headers: Mapping[str, str]
     body: bytes
+    request_bytes: int
 
 
 Parser = Callable[[Response], Any]
 """Turns a response into a reply. It raises ValueError, KeyError or the like on a bad one."""
+Adviser = Callable[[Response], str]
+"""Says which options may mend a request that the server refuses."""
 
 
 class Client:
-    """All that a server says leaves through `send`, which removes the secrets from it."""
+    """All that a server says leaves through here, with the secrets removed from it."""
 
-    def __init__(self, url: str, options: ServerOptions, workers: int) -> None:
+    def __init__(
+        self,
+        url: str,
+        options: ServerOptions,
+        workers: int,
+        other_secrets: Sequence[tuple[str, str]] = (),
+    ) -> None:
         try:
             parts = urlsplit(url)
             usable = parts.hostname and parts.port != 0
@@ -74,42 +96,81 @@ class Client:
             login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
             self.headers["authorization"] = "Basic " + base64.b64encode(login.encode()).decode()
         password = ("password", parts.password or parts.username or "")
-        self.redact = Redactor([password, *self.headers.items(), *query_values(parts.query)])
+        self.redact = Redactor(
+            [password, *self.headers.items(), *query_values(parts.query), *other_secrets]
+        )
+        self.has_predicted = False
 
     def fetch(self, url: str, parse: Parser) -> Any:
-        """Metadata, or None if the server has none there."""
+        """Metadata, or None if the server has none there that we may see and can read."""
+
+        def parse_if_possible(response: Response) -> Any:
+            try:
+                return parse(response)
+            except ValueError:
+                return None
+
         try:
-            return self.send("GET", url, parse)
+            return self._send("GET", url, parse_if_possible, lambda: None, lambda _: "", {})
         except PassingFaultError as error:
             raise IncompleteError(str(error)) from None
-        except SampleError:
+        except (SampleError, LoginError):
             return None
 
-    def send(
+    def refusal(self, url: str, **content: Any) -> str:
+        """What the server says to a request that it is expected to refuse."""
+        try:
+            return self.redact(_text(self._exchange("POST", url, content).body))
+        except SampleError:
+            return ""
+
+    def post(
+        self, url: str, parse: Parser, on_retry: Callable[[], None], advise: Adviser, **content: Any
+    ) -> Any:
+        """Ask for a prediction."""
+        reply = self._send("POST", url, parse, on_retry, advise, content)
+        self.has_predicted = True
+        return reply
+
+    def _send(
         self,
         method: str,
         url: str,
         parse: Parser,
-        on_retry: Callable[[], None] = lambda: None,
-        **content: Any,
+        on_retry: Callable[[], None],
+        advise: Adviser,
+        content: dict[str, Any],
     ) -> Any:
-        retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(PassingFaultError),
-            stop=tenacity.stop_after_attempt(self.options.retries + 1),
-            wait=self._pause,
-            reraise=True,
-        )
+        response = None
+
+        def looks_wrongly_asked() -> bool:
+            refused = response is not None and response.status in WRONG_REQUEST
+            return refused and method == "POST" and not self.has_predicted
+
+        def gives_up(state: tenacity.RetryCallState) -> bool:
+            return state.attempt_number > min(
+                self.options.retries, 1 if looks_wrongly_asked() else math.inf
+            )
+
+        retry = tenacity.retry_if_exception_type(PassingFaultError)
+        retrying = tenacity.Retrying(retry=retry, stop=gives_up, wait=self._pause, reraise=True)
         try:
             for attempt in retrying:
                 if attempt.retry_state.attempt_number > 1:
                     on_retry()
                 with attempt:
-                    return self._redacted(self._reply(self._exchange(method, url, content), parse))
+                    response = self._exchange(method, url, content)
+                    return self._redacted(self._reply(response, parse))
         except (SampleError, InputError, IncompleteError) as error:
-            busy = isinstance(error, PassingFaultError) and error.busy
-            kind = IncompleteError if busy else type(error)
-            failure = kind(self.redact(str(error))[: len(self.name) + LONGEST_QUOTE])
-        raise failure  # Outside the handler, so that it does not carry the original along.
+            kind, message = type(error), self.redact(str(error))
+        status = response.status if response else None
+        # A 503 from a working server may be about this input, which the caller can find out.
+        if kind is BusyError and (status == 429 or not self.has_predicted):
+            kind = IncompleteError
+        if response and looks_wrongly_asked():
+            kind = kind if status == 500 else InputError
+            message += f"\n{self.redact(advise(response))}"
+        raise kind(message)  # Outside the handler, so that it does not carry the original along.
 
     def close(self) -> None:
         if connections := vars(self).pop("_connections", None):
@@ -134,7 +195,7 @@ class Client:
         wait = fault.wait or BACK_OFF(attempt)
         if wait > LONGEST_WAIT:
             raise IncompleteError(f"{self.name} asks for a pause of {wait:.0f} s")
-        if fault.busy:  # It is the whole run that must slow down, not this request alone.
+        if isinstance(fault, BusyError):
             self._pace.hold(wait)
         return float(wait)
 
@@ -161,7 +222,10 @@ class Client:
             ) from None
         except httpx.HTTPError as error:
             kind = InputError if "CERTIFICATE_VERIFY_FAILED" in str(error) else PassingFaultError
-            raise kind(f"{self.name} cannot be reached: {type(error).__name__} {error}") from None
+            message = f"{self.name} cannot be reached: {type(error).__name__} {error}"
+            if _size(request) > LARGE_REQUEST_BYTES and not isinstance(error, httpx.ConnectError):
+                message += f". {_too_large(_size(request))}"
+            raise kind(message) from None
 
     def _download(self, request: httpx.Request, deadline: float) -> Response:
         response = self._connections.send(request, stream=True)
@@ -176,7 +240,8 @@ class Client:
                     )
                 if time.monotonic() > deadline:
                     raise TimeoutError
-            return Response(response.status_code, response.headers, b"".join(chunks))
+            body = b"".join(chunks)
+            return Response(response.status_code, response.headers, body, _size(request))
         finally:
             response.close()
 
@@ -187,7 +252,7 @@ class Client:
                 f"{self.name} redirects ({status}), which is not followed; use the final URL"
             )
         if status in (401, 403):
-            raise IncompleteError(
+            raise LoginError(
                 f"{self.name} refused the login ({status}); set {TOKEN_VARIABLE} or pass --header"
             )
         if httpx.codes.is_success(status):
@@ -195,12 +260,24 @@ class Client:
                 return parse(response)
             except (ValueError, KeyError, TypeError, IndexError, AttributeError):
                 raise PassingFaultError(
-                    f"{self.name} sent a bad reply: {_quote(response)}"
+                    f"{self.name} sent a bad reply: {self._quote(response)}"
                 ) from None
-        message = f"{self.name} answered {status}: {_quote(response)}"
-        if status in PASSING_FAULTS:
-            raise PassingFaultError(message, _retry_after(response), busy=status in (429, 503))
-        raise SampleError(message)
+        message = f"{self.name} answered {status}: {self._quote(response)}"
+        if status == 413:
+            raise SampleError(f"{message} {_too_large(response.request_bytes)}")
+        # TorchServe says this when its handler has raised an error for one input.
+        if status not in PASSING_FAULTS or b"Prediction failed" in response.body:
+            raise SampleError(message)
+        kind = BusyError if status in (429, 503) else PassingFaultError
+        raise kind(message, _retry_after(response))
+
+    def _quote(self, response: Response) -> str:
+        """The start and the end, since a server that echoes the input gives its reason last."""
+        body, half = response.body, LONGEST_QUOTE // 2
+        if len(body) > 2 * SEARCHED_FOR_QUOTE:
+            body = body[:SEARCHED_FOR_QUOTE] + body[-SEARCHED_FOR_QUOTE:]
+        text = " ".join(self.redact(_text(body)).split())
+        return text if len(text) <= LONGEST_QUOTE else f"{text[:half]} ... {text[-half:]}"
 
     def _redacted(self, reply: Any) -> Any:
         if not self.redact.pattern:
@@ -245,8 +322,20 @@ def _headers(lines: list[str]) -> dict[str, str]:
     return headers
 
 
-def _quote(response: Response) -> str:
-    return response.body[:SEARCHED_FOR_QUOTE].decode(errors="replace").replace("\0", "")
+def _text(body: bytes) -> str:
+    return body.decode(errors="replace").replace("\0", "")
+
+
+def _size(request: httpx.Request) -> int:
+    return int(request.headers.get("content-length", 0))
+
+
+def _too_large(size: int) -> str:
+    return (
+        f"The request, of {size / 1e6:.2g} MB, may be over the server's limit, and a perturbed "
+        "picture compresses worse than a clean one. Raise that limit, or send less with "
+        "--through resize:SIDE or --through jpeg:90."
+    )
 
 
 def _retry_after(response: Response) -> float | None:
