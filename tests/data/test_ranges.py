@@ -5,7 +5,6 @@ from pathlib import Path
 import imagecodecs
 import numpy as np
 import pytest
-import tifffile
 from helpers import Recorder, images, linear, results
 
 import pinprick
@@ -48,11 +47,3 @@ def test_the_default_l2_size_does_not_depend_on_the_seed():
     data = [images(1, (side, side, 3))[0] for side in (16, 32, 64) * 4]
     runs = (pinprick.run(linear, data, norm="l2", budget=0, seed=s, limit=1) for s in range(6))
     assert len({run.summary["eps"] for run in runs}) == 1
-
-
-@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
-def test_a_fourth_band_is_not_taken_for_opacity(dtype):
-    bands = images(1, (12, 16, 4))[0].astype(dtype)
-    tifffile.imwrite("a.tif", bands, photometric="rgb", extrasamples=["unspecified"])
-    with pytest.raises(pinprick.InputError, match="4 bands, and the last is not opacity"):
-        pinprick.run(linear, "a.tif")

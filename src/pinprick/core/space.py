@@ -12,12 +12,13 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from pinprick.core.errors import InputError
+from pinprick.core.errors import InputError, SampleError
 
 Array: TypeAlias = NDArray[Any]
 Kind: TypeAlias = Literal["image", "audio", "array"]
 
 MOST_CHANNELS = 4
+MOST_ENTRIES = 150_000_000
 USUAL_RANGES = ((0.0, 1.0), (-1.0, 1.0), (0.0, 255.0))
 SMALLEST_PICTURE = 8
 """An array of two axes is taken for a grey picture if both are at least this long."""
@@ -51,6 +52,10 @@ class Space:
     """Whether `low` and `high` come from the values alone."""
     columns: tuple[Column, ...] = ()
     """Only for a row of a table."""
+    origin: float = 0.0
+    """The value of level 0, for a scan whose grid does not pass through zero."""
+    is_raster: bool = False
+    """A picture in its own units, such as a satellite's, whose bands tensors hold first."""
     rate: int | None = None
     """Samples a second, for a sound that came from a file."""
 
@@ -83,7 +88,7 @@ class Space:
 
     @property
     def _levels_per_value(self) -> float:
-        # Audio reaches the model as floats in [-1, 1], though it lies on the file's grid.
+        # Sounds and scans reach the model as floats, though they lie on their file's grid.
         return self.unit if self.dtype.kind == "f" else 1.0
 
     def nearest(self, point: Array) -> Array:
@@ -97,8 +102,11 @@ class Space:
         if self.channel_axis is not None:
             row = np.moveaxis(row, self.channel_axis, -1)
         point = row.astype(self.point_dtype, order="C")
-        if self._levels_per_value != 1:
+        if self._levels_per_value != 1 or self.origin:
+            point -= self.origin
             point *= self._levels_per_value
+            if self.on_grid and self.kind == "array":  # A scan's step is not exact in binary.
+                np.rint(point, out=point)
         return point.reshape(-1, self.extent[-1], self.channels)
 
     def to_row(self, point: Array, *, rounded: bool = True) -> Array:
@@ -106,8 +114,9 @@ class Space:
         levels = np.clip(point, self.low, self.high)
         if rounded and self.on_grid:
             np.rint(levels, out=levels)
-        if self._levels_per_value != 1:
+        if self._levels_per_value != 1 or self.origin:
             levels /= self._levels_per_value
+            levels += self.origin
         if self.channel_axis is not None:
             levels = np.moveaxis(levels.reshape(*self.extent, -1), -1, self.channel_axis)
         dtype = self.dtype if rounded else self.point_dtype
@@ -156,6 +165,11 @@ def find_channel_axis(shape: tuple[int, ...]) -> int | None:
             if shape[axis] in sizes and (axis == candidates[0] or shape[-1] not in (1, 3)):
                 return axis
     return None
+
+
+def check_size(shape: tuple[int, ...]) -> None:
+    if math.prod(shape) > MOST_ENTRIES:
+        raise SampleError(f"shape {shape} is over the limit of {MOST_ENTRIES:,} entries an input")
 
 
 def check_range(values: Array, low: float, high: float) -> None:

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from pinprick.core.errors import InputError, SampleError
-from pinprick.core.space import Array, check_range, extremes, usual_range
+from pinprick.core.space import Array, check_range, check_size, extremes, usual_range
 from pinprick.data import formats
+from pinprick.data.contents import Embedded, Source
 
 MOST_ARCHIVE_BYTES = 16 * 2**30
 SCANNED_AT_ONCE = 2**22
@@ -26,7 +27,7 @@ def read(path: Path) -> tuple[Array, Array | None]:
 def bounds(batch: Array, stated: tuple[float, float] | None) -> tuple[float, float] | None:
     """One range for every row, checked before any is used."""
     try:
-        formats.check_size(batch.shape[1:])
+        check_size(batch.shape[1:])
     except SampleError as error:
         raise InputError(str(error)) from None
     if batch.dtype == np.uint8:
@@ -41,8 +42,9 @@ def bounds(batch: Array, stated: tuple[float, float] | None) -> tuple[float, flo
     return stated or usual_range(values)
 
 
-def release(rows: Array) -> None:
+def release(source: Source | None) -> None:
     """Hand back the pages of a mapped file, or they would add up to its whole size."""
+    rows = source.content if isinstance(source, Embedded) else source
     if isinstance(rows, np.memmap) and rows.mode == "r" and hasattr(mmap, "MADV_DONTNEED"):
         rows._mmap.madvise(mmap.MADV_DONTNEED)  # type: ignore[attr-defined]
 

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,10 @@ import numpy as np
 import xxhash
 
 from pinprick.core.errors import InputError, SampleError, describe
-from pinprick.core.labels import Truth
+from pinprick.core.labels import ClassNames, Truth
 from pinprick.core.space import Array
-from pinprick.data import batches, columns, folders, formats, masks, sources
+from pinprick.data import batches, columns, formats, masks, sources
+from pinprick.data.contents import Contents, Source
 from pinprick.data.formats import Loaded, Needs
 
 
@@ -24,8 +25,8 @@ class Item:
     number: int
     """Its place in the data."""
     label: Truth | None
-    source: str | Array
-    mask: Path | Array | None = None
+    source: Source
+    mask: Source | None = None
     target: Truth | None = None
 
 
@@ -57,16 +58,20 @@ class Dataset:
     name: str
     items: list[Item]
     needs: Needs
+    class_names: ClassNames | None = None
+    """What the data itself calls its labels."""
 
     @classmethod
     def open(cls, data: Any, needs: Needs, given: Annotations | None = None) -> "Dataset":
         given = given or Annotations()
         name = str(Path(data).resolve()) if isinstance(data, str | os.PathLike) else "arrays"
         found = sources.read(data, given.masks, has_labels=given.labels is not None)
+        found = sources.in_models_terms(found, needs.class_names)
         if not (count := len(found.rows)):
             raise InputError(f"no inputs found in {name}")
         ids = found.ids or [str(number) for number in range(count)]
-        labels, mask_source = found.labels if given.labels is None else given.labels, given.masks
+        labels = found.labels if given.labels is None else given.labels
+        mask_source = found.masks if given.masks is None else given.masks
         if mask_source is None and _are_maps(labels):
             labels, mask_source = None, labels
         fields = (
@@ -74,11 +79,12 @@ class Dataset:
             range(count),
             sources.as_truths(labels, count),
             found.rows,
-            _as_masks(mask_source, ids),
+            masks.for_inputs(mask_source, ids, found.rows),
             sources.as_truths(found.targets if given.targets is None else given.targets, count),
         )
         items = list(itertools.starmap(Item, zip(*fields, strict=True)))
-        return cls(name, items, _with_bounds(needs, found, given.columns))
+        names = [[text] for text in found.class_names or () if given.labels is None]
+        return cls(name, items, _with_bounds(needs, found, given.columns), names or None)
 
     def shuffled(self, seed: int) -> "Dataset":
         """In a seeded order that ignores the data's own, so that any prefix is a fair sample."""
@@ -102,15 +108,9 @@ class Dataset:
 
     def load(self, item: Item) -> Case:
         try:
-            if isinstance(item.source, str):
-                loaded = formats.decode(item.source, formats.read(item.source), self.needs)
-            else:
-                loaded = formats.from_array(item.source, self.needs)
-                batches.release(item.source)
-            mask = item.mask
-            if isinstance(mask, Path):
-                mask = masks.decode(mask.name, formats.read(mask))
-            mask = None if mask is None else masks.fit(mask, loaded, self.needs)
+            loaded = formats.load(item.source, self.needs)
+            mask = None if item.mask is None else masks.load(item.mask, loaded, self.needs)
+            batches.release(item.source)
         except Exception as error:  # Decoders raise all kinds of error on a damaged file.
             raise SampleError(f"cannot be read: {describe(error)}") from error
         return Case(item.id, loaded, item.label, mask, item.target)
@@ -135,10 +135,12 @@ class Dataset:
         for part in (item.source, item.mask):
             if isinstance(part, np.ndarray):
                 digest.update(f"{part.shape}{part.dtype}".encode() + part.tobytes())
-                batches.release(part)
             elif part is not None:
                 with contextlib.suppress(OSError, SampleError):  # Loading will report it.
                     digest.update(formats.read(part))
+            batches.release(part)
+        if self.needs.palette:
+            digest.update(repr(self.needs.palette).encode())
         return digest.hexdigest()
 
 
@@ -146,7 +148,7 @@ def stable_hash(text: str) -> int:
     return xxhash.xxh3_64_intdigest(text.encode())
 
 
-def _with_bounds(needs: Needs, found: sources.Contents, stated_columns: Any) -> Needs:
+def _with_bounds(needs: Needs, found: Contents, stated_columns: Any) -> Needs:
     """The rows of one array share their bounds: for all entries, or for each column."""
     rows = found.rows
     is_batch = isinstance(rows, np.ndarray) and rows.dtype.kind in "uif" and rows.size > 0
@@ -166,15 +168,3 @@ def _with_bounds(needs: Needs, found: sources.Contents, stated_columns: Any) -> 
 
 def _are_maps(labels: Any) -> bool:
     return hasattr(labels, "__len__") and len(labels) > 0 and np.ndim(next(iter(labels))) > 1
-
-
-def _as_masks(source: Any, ids: list[str]) -> Sequence[Path | Array | None]:
-    if source is None:
-        return [None] * len(ids)
-    if isinstance(source, str | os.PathLike):
-        if Path(source).is_dir():
-            return masks.pair(ids, folders.files_under(Path(source)))
-        source = sources.read(source).rows
-    if len(source) != len(ids):
-        raise InputError(f"there are {len(ids)} inputs, but {len(source)} masks")
-    return [Path(mask) if isinstance(mask, str) else np.asarray(mask) for mask in source]

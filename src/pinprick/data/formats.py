@@ -2,11 +2,10 @@
 
 import gzip
 import io
-import math
-from abc import ABC, abstractmethod
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,18 +13,20 @@ from pinprick.core import png, wav
 from pinprick.core.errors import InputError, SampleError
 from pinprick.core.extras import require
 from pinprick.core.framing import Framing
-from pinprick.core.space import Array, Column, Kind, Space, extremes, space_of
-from pinprick.data import images
+from pinprick.core.labels import ClassNames
+from pinprick.core.space import Array, Column, Kind, Space, check_size, extremes, space_of
+from pinprick.data import dicom, images, rasters
+from pinprick.data.contents import Embedded, Source
 
 MOST_FILE_BYTES = 2**30
-MOST_ENTRIES = 120_000_000
 IMAGE_SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".webp", ".tif", ".tiff", ".bmp", ".gif"),
     *(".ppm", ".pgm", ".pbm", ".avif", ".jp2", ".heic", ".heif"),
 )
 AUDIO_SUFFIXES = (".wav", ".flac")
 VOLUME_SUFFIXES = (".nii", ".nii.gz")
-SUFFIXES = (*IMAGE_SUFFIXES, *AUDIO_SUFFIXES, *VOLUME_SUFFIXES, ".npy")
+SUFFIXES = (*IMAGE_SUFFIXES, *AUDIO_SUFFIXES, *VOLUME_SUFFIXES, *dicom.SUFFIXES, ".npy")
+SOUND_SIGNATURE = re.compile(rb"RIFF....WAVE|fLaC|OggS|ID3", re.S)
 
 
 @dataclass(frozen=True)
@@ -40,23 +41,26 @@ class Needs:
     """How many bits of a 16-bit picture are in use."""
     as_stored: bool = False
     """Leave a grey picture grey, where the model does not say what it takes."""
+    class_names: ClassNames | None = None
+    palette: tuple[tuple[tuple[int, ...], int], ...] = ()
+    """The class of each colour in masks."""
 
 
-class Format(ABC):
-    suffix: str
+class Format(Protocol):
+    @property
+    def suffix(self) -> str: ...
 
-    @abstractmethod
     def encode(self, row: Array) -> bytes: ...
 
 
-class Png(Format):
+class Png:
     suffix = ".png"
 
     def encode(self, row: Array) -> bytes:
         return png.encode(row)
 
 
-class Npy(Format):
+class Npy:
     suffix = ".npy"
 
     def encode(self, row: Array) -> bytes:
@@ -65,7 +69,7 @@ class Npy(Format):
 
 
 @dataclass(frozen=True)
-class Wav(Format):
+class Wav:
     space: Space
     suffix = ".wav"
 
@@ -74,7 +78,7 @@ class Wav(Format):
 
 
 @dataclass(frozen=True)
-class Nifti(Format):
+class Nifti:
     kind: Any
     header: Any
     suffix = ".nii"
@@ -98,18 +102,51 @@ class Loaded:
     """The largest value of a 16-bit picture, which shows how many bits are in use."""
 
 
+def load(source: Source, needs: Needs) -> Loaded:
+    if isinstance(source, np.ndarray):
+        return from_array(source, needs)
+    return decode(name_of(source), read(source), needs)
+
+
+def name_of(source: str | Embedded) -> str:
+    return source.lower() if isinstance(source, str) else ""
+
+
 def decode(name: str, content: bytes, needs: Needs) -> Loaded:
     name = name.lower()
     if name.endswith(".npy"):
         return from_array(read_npy(content), needs)
-    if name.endswith(AUDIO_SUFFIXES):
+    if name.endswith(AUDIO_SUFFIXES) or SOUND_SIGNATURE.match(content):
         return _audio(content)
     if name.endswith(VOLUME_SUFFIXES):
         row, saved_as = read_nifti(content)
         return Loaded(
             row, replace(_space(row, needs, "array"), channel_axis=None), saved_as, row.shape
         )
-    pixels = images.decode(content)
+    if dicom.is_dicom(name, content):
+        return _scan(*dicom.read(content), needs)
+    if raster := rasters.read(content):
+        return _raster(*raster, needs)
+    return _picture(images.decode(content), needs)
+
+
+def _scan(stored: Array, saved_as: dicom.Dicom, needs: Needs) -> Loaded:
+    if saved_as.header.SamplesPerPixel == 1:
+        row, space = saved_as.rescaled(stored, needs.bounds)
+        return Loaded(row, space, saved_as, row.shape)
+    loaded = from_array(stored, needs)
+    # A picture that is resized for the model no longer fits its header.
+    return replace(loaded, format=saved_as if loaded.row.shape == stored.shape else Png())
+
+
+def _raster(row: Array, saved_as: rasters.Tiff, needs: Needs) -> Loaded:
+    _check_finite(row)
+    axis = saved_as.channel_axis(row.shape)
+    space = replace(_space(row, needs), channel_axis=axis, is_raster=axis is not None)
+    return Loaded(row, space, saved_as, space.extent)
+
+
+def _picture(pixels: Array, needs: Needs) -> Loaded:
     framing = replace(
         needs.framing, channels=needs.framing.channels or (None if needs.as_stored else 3)
     )
@@ -136,8 +173,7 @@ def picture_space(pixels: Array, white: int) -> Space:
 def from_array(values: Array, needs: Needs) -> Loaded:
     check_size(values.shape)
     row = np.array(values, values.dtype.newbyteorder("="), order="C")
-    if row.dtype.kind == "f" and not np.isfinite(row).all():
-        raise SampleError("holds NaN or infinite values")
+    _check_finite(row)
     space = _space(row, needs)
     extent = space.extent
     if space.kind == "image" and row.ndim == 3 and space.channel_axis == 2:
@@ -159,15 +195,17 @@ def _space(row: Array, needs: Needs, kind: Kind | None = None) -> Space:
     return replace(space, range_is_guessed=True)
 
 
-def read(path: str | Path) -> bytes:
-    if Path(path).stat().st_size > MOST_FILE_BYTES or not Path(path).is_file():
+def _check_finite(values: Array) -> None:
+    if values.dtype.kind == "f" and not np.isfinite(values).all():
+        raise SampleError("holds NaN or infinite values")
+
+
+def read(source: str | Path | Embedded) -> bytes:
+    if isinstance(source, Embedded):
+        return source.content.tobytes()
+    if Path(source).stat().st_size > MOST_FILE_BYTES or not Path(source).is_file():
         raise SampleError("is not a plain file within the limit of 1 GiB")
-    return Path(path).read_bytes()
-
-
-def check_size(shape: tuple[int, ...]) -> None:
-    if math.prod(shape) > MOST_ENTRIES:
-        raise SampleError(f"shape {shape} is over the limit of {MOST_ENTRIES:,} entries an input")
+    return Path(source).read_bytes()
 
 
 def npy_header(file: Any) -> tuple[tuple[int, ...], np.dtype[Any]]:
@@ -195,8 +233,7 @@ def read_nifti(content: bytes) -> tuple[Array, Nifti]:
         volume = kind.from_stream(file)
         check_size(volume.shape)
         values = np.asarray(volume.dataobj)
-    if values.dtype.kind == "f" and not np.isfinite(values).all():
-        raise SampleError("holds NaN or infinite values")
+    _check_finite(values)
     return np.array(values, values.dtype.newbyteorder("="), order="C"), Nifti(kind, volume.header)
 
 

@@ -8,37 +8,28 @@ import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from pinprick.core.errors import SampleError
+from pinprick.core.extras import require
 from pinprick.core.framing import MOST_PIXELS
 from pinprick.core.space import Array
 
 # TIFF and EXIF tags.
 ORIENTATION, BITS_PER_SAMPLE, PLANAR = 0x112, 0x102, 0x11C
-SAMPLES_PER_PIXEL, EXTRA_SAMPLES = 0x115, 0x152
 FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF", "JPEG2000")
 
 
-def decode(content: bytes, *, as_mask: bool = False) -> Array:
+def decode(content: bytes, *, as_mask: bool = False, as_indices: bool = False) -> Array:
     """Upright H x W x 1 or H x W x 3 pixels.
 
-    In a mask a palette is left unapplied, and what is transparent is 0 instead of white.
+    In a mask, what is transparent is 0 instead of white. `as_indices` leaves a palette unapplied.
     """
-    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-        try:
-            image = Image.open(io.BytesIO(content), formats=FORMATS)
-        except UnidentifiedImageError:
-            raise SampleError("not an image file, or a damaged one") from None
-    if image.width * image.height > MOST_PIXELS:
-        raise SampleError(
-            f"{image.width} x {image.height} is over the limit of {MOST_PIXELS:,} pixels"
-        )
+    image = _open(content)
     # A JPEG's further frames are previews or depth maps.
     if getattr(image, "is_animated", False) and image.format != "MPO":
         raise SampleError("has several frames or pages; save the one to test as a file of its own")
-    _refuse_extra_bands(image)
     orientation = image.getexif().get(ORIENTATION, 1)
     pixels = _deep_colour(image, content)
     if pixels is None:
-        pixels = np.asarray(image) if as_mask and image.mode in ("P", "1") else _shown(image)
+        pixels = np.asarray(image) if as_indices and image.mode in ("P", "1") else _shown(image)
         orientation = image.getexif().get(ORIENTATION, 1)  # Pillow turns a TIFF as it loads it.
     pixels = np.atleast_3d(pixels).astype(np.uint8 if pixels.dtype == bool else pixels.dtype)
     if pixels.shape[2] in (2, 4):
@@ -46,13 +37,23 @@ def decode(content: bytes, *, as_mask: bool = False) -> Array:
     return _upright(pixels, orientation)
 
 
-def _refuse_extra_bands(image: Image.Image) -> None:
-    """Pillow drops a TIFF's further bands, or takes one for opacity, without a word."""
-    tags = getattr(image, "tag_v2", {})
-    bands = tags.get(SAMPLES_PER_PIXEL, 1)
-    is_opacity = tags.get(EXTRA_SAMPLES) in ((1,), (2,))
-    if (bands == 2 or bands > 3 + (image.mode == "CMYK")) and not is_opacity:
-        raise SampleError(f"has {bands} bands, and the last is not opacity; save it as .npy")
+def _open(content: bytes) -> Image.Image:
+    if content[4:8] == b"ftyp" and b"avif" not in content[:64]:
+        heif = require("pillow_heif", "heic").open_heif(io.BytesIO(content))
+        _check_size(*heif.size)
+        return heif.to_pillow()  # type: ignore[no-any-return]  # Already upright.
+    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+        try:
+            image = Image.open(io.BytesIO(content), formats=FORMATS)
+        except UnidentifiedImageError:
+            raise SampleError("not an image file, or a damaged one") from None
+    _check_size(*image.size)
+    return image
+
+
+def _check_size(width: int, height: int) -> None:
+    if width * height > MOST_PIXELS:
+        raise SampleError(f"{width} x {height} is over the limit of {MOST_PIXELS:,} pixels")
 
 
 def _deep_colour(image: Image.Image, content: bytes) -> Array | None:

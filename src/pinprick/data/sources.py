@@ -1,40 +1,33 @@
 """Each form that DATA can take, as the same few columns."""
 
+import itertools
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from pinprick.core.errors import InputError
-from pinprick.core.labels import Truth
+from pinprick.core.labels import ClassNames, Truth, plain, synonyms
 from pinprick.core.space import Array
-from pinprick.data import batches, folders, formats, listings, tables, text
-
-
-class Contents(NamedTuple):
-    rows: Any
-    """One array, or a list of arrays and file names."""
-    ids: list[str] | None = None
-    """By default, the rows' numbers."""
-    labels: Any = None
-    targets: Any = None
-    column_names: list[str] | None = None
+from pinprick.data import batches, folders, formats, listings, loaders, parquet, tables, text
+from pinprick.data.contents import Contents, as_array
 
 
 def read(data: Any, masks: Any = None, has_labels: bool = False) -> Contents:
     if isinstance(data, str | os.PathLike):
         return _from_path(Path(data), masks, has_labels)
     if hasattr(data, "columns") and hasattr(data, "to_numpy"):
-        return _from_table(tables.from_frame(data, has_labels))
+        return _from_frame(data, has_labels)
+    if loaders.yields_samples(data):
+        return loaders.read(data)
     if isinstance(data, Sequence):
         rows = [_as_source(row) for row in data]
         # Vectors of one length are records, which share their bounds as an array's rows do.
         are_records = len({np.shape(row) for row in rows}) == 1 and np.ndim(rows[0]) == 1
         return Contents(np.stack(rows) if are_records else rows)
-    return _from_array(np.asanyarray(data.detach().cpu() if hasattr(data, "detach") else data))
+    return _from_array(as_array(data))
 
 
 def as_truths(labels: Any, count: int) -> list[Truth | None]:
@@ -43,7 +36,7 @@ def as_truths(labels: Any, count: int) -> list[Truth | None]:
         return [None] * count
     if isinstance(labels, list) and len(labels) == count and all(map(_is_tag_names, labels)):
         return [tuple(sorted(tags)) for tags in labels]
-    values = np.asarray(labels.cpu() if hasattr(labels, "cpu") else labels)
+    values = as_array(labels)
     if values.ndim == 0 or len(values) != count:
         raise InputError(f"there are {count} inputs, but the labels have shape {values.shape}")
     if values.ndim == 2 and values.shape[1] > 1:
@@ -59,38 +52,58 @@ def as_truths(labels: Any, count: int) -> list[Truth | None]:
     return list(values.ravel().astype(kind).tolist())
 
 
+def in_models_terms(found: Contents, class_names: ClassNames | None) -> Contents:
+    """A data set numbers its classes in its own way, so its names count if the model knows them."""
+    names, labels = found.class_names, found.labels
+    if not names or not all(isinstance(n, int) and 0 <= n < len(names) for n in labels):
+        return found._replace(class_names=None)
+    known = {word for aliases in class_names or () for name in aliases for word in synonyms(name)}
+    if known and all(plain(names[number]) in known for number in set(labels)):
+        return found._replace(labels=[names[number] for number in labels])
+    return found
+
+
 def _is_tag_names(tags: Any) -> bool:
     return isinstance(tags, list | tuple | set) and all(isinstance(tag, str) for tag in tags)
 
 
 def _from_path(path: Path, masks: Any, has_labels: bool) -> Contents:
     suffix = path.suffix.lower()
+    if suffix == ".parquet" and (shards := parquet.files_of(path)):
+        return parquet.read(shards, has_labels)
     if not path.exists():
         raise InputError(f"no such file or folder: {path}")
     if path.is_dir():
+        # A data set's folder may hold a few pictures for its README beside the Parquet files.
+        if any(path.glob("data/*.parquet")):
+            return parquet.read(parquet.files_of(path), has_labels)
         files, labels = folders.read_folder(path, masks)
+        if not files and (shards := parquet.files_of(path)):
+            return parquet.read(shards, has_labels)
         return Contents([str(file) for file in files.values()], list(files), labels)
     if suffix in (".csv", ".tsv", ".txt"):
         rows = text.read_rows(path)
-        if not listings.lists_files(rows):
-            return _from_table(tables.from_rows(rows, path, has_labels))
-        entries = listings.read_listing(rows, path)
-        return Contents(
-            [str(path.parent / entry.file) for entry in entries],
-            [entry.file for entry in entries],
-            [entry.label for entry in entries if entry.label] or None,
-            [entry.target for entry in entries if entry.target] or None,
-        )
+        if listings.lists_files(rows):
+            return listings.contents(rows, path)
+        return tables.from_rows(rows, path, has_labels)
     if suffix in (".npy", ".npz"):
         x, y = batches.read(path)
         return _from_array(x)._replace(labels=y)
-    if path.name.lower().endswith(formats.SUFFIXES):
+    if folders.holds_data(path):
         return Contents([str(path)], [path.name])
-    raise InputError(f"{path} is no folder, CSV, .npy or .npz batch, image, sound or volume")
+    raise InputError(f"{path} is no folder, CSV, Parquet file, batch, image, sound or scan")
 
 
-def _from_table(table: tables.Table) -> Contents:
-    return Contents(table.values, None, table.labels, table.targets, table.names)
+def _from_frame(frame: Any, has_labels: bool) -> Contents:
+    columns = {str(name): frame[name].to_numpy() for name in frame.columns}
+    if not any(values.dtype.kind == "O" and _names_files(values) for values in columns.values()):
+        return tables.from_columns(columns, has_labels)
+    cells = [list(columns), *(list(map(str, row)) for row in zip(*columns.values(), strict=True))]
+    return listings.contents(list(map(text.Row, itertools.count(), cells)), Path("the DataFrame"))
+
+
+def _names_files(values: Array) -> bool:
+    return len(values) > 0 and str(values[0]).lower().endswith(formats.SUFFIXES)
 
 
 def _from_array(rows: Array) -> Contents:
@@ -100,6 +113,4 @@ def _from_array(rows: Array) -> Contents:
 
 
 def _as_source(row: Any) -> str | Array:
-    if isinstance(row, str | os.PathLike):
-        return str(row)
-    return np.asarray(row.convert("RGB") if isinstance(row, Image.Image) else row)
+    return str(row) if isinstance(row, str | os.PathLike) else as_array(row)

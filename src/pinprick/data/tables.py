@@ -1,15 +1,16 @@
-"""Tables of features, from a CSV or a DataFrame."""
+"""Tables of features, from a CSV, a Parquet file or a DataFrame."""
 
 import math
 import re
 from collections import Counter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from pinprick.core.errors import InputError
 from pinprick.core.space import Array
+from pinprick.data.contents import Contents
 from pinprick.data.text import Row, find_column, heading
 
 LABEL_HEADINGS = ("label", "class", "y", "target")
@@ -18,29 +19,17 @@ ROW_NUMBER_HEADINGS = ("", "unnamed:0")
 BOOLEANS = {"true": "1", "false": "0"}
 
 
-class Table(NamedTuple):
-    values: Array
-    names: list[str]
-    labels: Any = None
-    targets: Any = None
-
-
-def from_frame(frame: Any, has_labels: bool) -> Table:
-    columns = {str(name): frame[name].to_numpy() for name in frame.columns}
+def from_columns(columns: dict[str, Array], has_labels: bool) -> Contents:
     features, labels, targets = _split(columns, has_labels)
     if texts := [name for name, values in features.items() if values.dtype.kind not in "uifb"]:
         raise InputError(f"the column {texts[0]} does not hold numbers; encode it, or drop it")
     values = np.column_stack(list(features.values()))
     # Small integers would be taken for pixels or sound.
-    return Table(
-        values.astype(values.dtype if values.dtype.kind == "f" else np.int64),
-        list(features),
-        labels,
-        targets,
-    )
+    values = values.astype(values.dtype if values.dtype.kind == "f" else np.int64)
+    return Contents(values, None, labels, targets, list(features))
 
 
-def from_rows(rows: list[Row], path: Path, has_labels: bool) -> Table:
+def from_rows(rows: list[Row], path: Path, has_labels: bool) -> Contents:
     """The heading is the last row of words above the numbers."""
     width = Counter(len(row.cells) for row in rows).most_common(1)[0][0] if rows else 0
     first = next((n for n, row in enumerate(rows) if _holds_data(row.cells, width)), 0)
@@ -62,7 +51,7 @@ def from_rows(rows: list[Row], path: Path, has_labels: bool) -> Table:
     values = [numbers(cells, name, lines, path) for name, cells in features.items()]
     if labels is not None and "" in labels:
         raise InputError(f"{path}, line {lines[labels.index('')]}: no label is given")
-    return Table(np.column_stack(values), list(features), labels, targets)
+    return Contents(np.column_stack(values), None, labels, targets, list(features))
 
 
 def numbers(cells: list[str], name: str, lines: list[int], path: Path) -> list[float]:
