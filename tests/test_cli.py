@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import signal
 import subprocess
@@ -17,7 +18,7 @@ from pinprick.report.words import command
 
 MODELS = """
 import numpy as np, os, signal
-from helpers import linear, constant
+from helpers import linear, linear_labels, constant
 def dim(batch): return batch.mean(axis=(1, 2, 3)) < 110
 def nan(batch): return linear(batch) * np.nan
 def dead(batch): raise RuntimeError("out of order")
@@ -179,3 +180,19 @@ def test_no_dependency_has_an_upper_bound():
         for line in requires("pinprick")
         if any(op in line.partition(";")[0] for op in ("<", "==", "~="))
     ]
+
+
+@pytest.mark.parametrize(
+    ("line", "offered"),
+    [
+        ("model.onnx data", ["--sees scores", "--surrogate public", "--surrogate self"]),
+        ("m.py:linear data --sees scores", ["--surrogate public"]),
+        ("m.py:linear_labels data --attack noise", ["--attack auto", "--surrogate public"]),
+        ("m.py:linear data --eps 0.5", []),
+    ],
+)
+def test_survivors_lead_to_the_stronger_tests_that_are_possible(line, offered, capsys):
+    write_onnx("model.onnx")
+    assert cli(f"run {line} --budget {3 if offered else 100} --out run") == 0
+    for shown in (capsys.readouterr().out, Path("run/report.html").read_text()):
+        assert re.findall(r"(?:  |<li>)(--\w+ \w+)", shown) == offered

@@ -4,6 +4,7 @@ import contextlib
 import datetime
 import itertools
 import sys
+from collections.abc import Callable, Iterator
 from enum import IntEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import App, CycloptsError, Parameter
 
 import pinprick
+from pinprick.assessment.options import Scope
 from pinprick.core import settings
 from pinprick.core.errors import IncompleteError, InputError, PinprickError
 from pinprick.core.redaction import check_headers_are_quoted, command_line_redactor
@@ -18,6 +20,7 @@ from pinprick.core.terminal import printable
 
 if TYPE_CHECKING:
     from pinprick.api.results import Run
+    from pinprick.assessment.result import Assessment
 
 RUNS = Path("pinprick-runs")
 MOST_PROBLEMS = 10
@@ -38,6 +41,7 @@ app = App(
     result_action="return_value",
 )
 Attack = Annotated[settings.AttackOptions | None, Parameter(name="*", group="The attack")]
+Tried = Annotated[Scope | None, Parameter(name="*", group="What is tried", consume_multiple=True)]
 Failure = Annotated[
     settings.GoalOptions | None, Parameter(name="*", group="What counts as failure")
 ]
@@ -52,20 +56,72 @@ Server = Annotated[settings.ServerOptions | None, Parameter(name="*", group="Ser
 
 @app.command(sort_key=0)
 def demo(*, out: Path | None = None) -> Exit:
-    """Attack a pretrained ResNet-50 on a few photographs. Needs the torch extra.
+    """Assess a pretrained ResNet-18 on a few photographs. Needs the torch extra.
 
     Parameters
     ----------
     out
-        The run folder.
+        The assessment's folder.
     """
-    from pinprick.api.demo import MODEL, copy_photographs
+    from pinprick.api.demo import BUDGET, MODEL, write_photographs
 
-    photographs = copy_photographs(RUNS / "demo-photographs")
-    return run(MODEL, str(photographs), attack=settings.AttackOptions(eps="12/255"), out=out)
+    photographs = write_photographs(RUNS / "demo-subjects")
+    return assess(MODEL, str(photographs), scope=Scope(access="scores", budget=BUDGET), out=out)
 
 
 @app.command(sort_key=1)
+def assess(
+    model: str,
+    data: str,
+    /,
+    *,
+    out: Path | None = None,
+    baseline: Path | None = None,
+    fail_above: str | None = None,
+    scope: Tried = None,
+    failure: Failure = None,
+    known: Data = None,
+    feeding: Model = None,
+    execution: Execution = None,
+    server: Server = None,
+) -> Exit:
+    """Test a model under everyday changes and under attack, and say what would help.
+
+    Parameters
+    ----------
+    model
+        model.onnx, timm:NAME, hf:NAME, file.py:function or a URL.
+    data
+        A folder of files or class folders, a CSV of files or of features, or an .npy or .npz batch.
+    out
+        The folder; the same command resumes there. By default, a new one in pinprick-runs.
+    baseline
+        Exit with status 1 if the model is worse than in this earlier assessment, beyond chance.
+    fail_above
+        Exit with status 1 if any fooling rate exceeds this, such as 30%.
+    """
+    from pinprick.assessment.folder import has_begun
+
+    options = _flat(scope, failure, known, feeding, execution, server)
+    with _folder(out, has_begun) as folder:
+        result = pinprick.assess(
+            model,
+            data,
+            out=folder,
+            baseline=baseline,
+            fail_above=fail_above,
+            progress=True,
+            **options,
+        )
+    _show_assessment(result)
+    record = result.figures
+    if record.gate and record.gate.failures:
+        return Exit.FAILED
+    unsound = record.inconclusive or not record.complete or result.passed is False
+    return Exit.INCOMPLETE if unsound else Exit.DONE
+
+
+@app.command(sort_key=2)
 def run(
     model: str,
     data: str,
@@ -94,23 +150,11 @@ def run(
         Exit with status 1 if the fooling rate exceeds this, such as 30%.
     """
     from pinprick.api import gate
-    from pinprick.store.folder import new_folder
 
     limit = None if fail_above is None else gate.parse_rate(fail_above)
     options = _flat(attack, failure, known, feeding, execution, server)
-    folder = out or new_folder(RUNS, datetime.datetime.now().strftime("%Y-%m-%d-%H%M%S"))
-    try:
+    with _folder(out, lambda path: (path / "run.db").exists()) as folder:
         result = pinprick.run(model, data, out=folder, progress=True, **options)
-    except InputError:
-        raise
-    except (IncompleteError, KeyboardInterrupt) as error:
-        resume = f" To resume, run the same command with --out {folder}"
-        cause = str(error).rstrip(".") or "interrupted"
-        raise IncompleteError(f"{cause}.{resume * (folder / 'run.db').exists()}") from None
-    finally:
-        if out is None:
-            with contextlib.suppress(OSError):
-                folder.rmdir()  # Succeeds only if the command was refused before it wrote there.
     _show(result)
     if not result.figures.complete:
         return Exit.INCOMPLETE
@@ -122,7 +166,7 @@ def run(
     return Exit.FAILED
 
 
-@app.command(sort_key=2)
+@app.command(sort_key=3)
 def verify(
     run: Path,
     /,
@@ -163,7 +207,7 @@ def verify(
     return Exit.FAILED if failed and result.is_own_model else Exit.DONE
 
 
-@app.command(sort_key=3)
+@app.command(sort_key=4)
 def report(*runs: Path, out: Path | None = None) -> Exit:
     """Write one run's report again, or compare several runs.
 
@@ -198,7 +242,7 @@ def report(*runs: Path, out: Path | None = None) -> Exit:
     return Exit.DONE
 
 
-@app.command(sort_key=4)
+@app.command(sort_key=5)
 def attacks() -> Exit:
     """List the attacks: what each does, what it needs and where it is from."""
     from pinprick.attacks.catalogue import ATTACKS, parameters, traits_of
@@ -238,6 +282,26 @@ def main(arguments: list[str] | None = None) -> int:
         return Exit.INCOMPLETE
 
 
+@contextlib.contextmanager
+def _folder(out: Path | None, has_begun: Callable[[Path], bool]) -> Iterator[Path]:
+    """The folder for a command's work. If the work stops early, say how to resume it."""
+    from pinprick.store.folder import new_folder
+
+    folder = out or new_folder(RUNS, datetime.datetime.now().strftime("%Y-%m-%d-%H%M%S"))
+    try:
+        yield folder
+    except InputError:
+        raise
+    except (IncompleteError, KeyboardInterrupt) as error:
+        resume = f" To resume, run the same command with --out {folder}"
+        cause = str(error).rstrip(".") or "interrupted"
+        raise IncompleteError(f"{cause}.{resume * has_begun(folder)}") from None
+    finally:
+        if out is None:
+            with contextlib.suppress(OSError):
+                folder.rmdir()  # Succeeds only if the command was refused before it wrote there.
+
+
 def _flat(*groups: object) -> dict[str, Any]:
     return {name: value for group in groups if group for name, value in vars(group).items()}
 
@@ -248,7 +312,8 @@ def _unused(folder: Path, stem: str, suffix: str = "") -> Path:
 
 
 def _show(result: "Run") -> None:
-    from pinprick.report import words
+    from pinprick.report import page, words
+    from pinprick.store.database import Database
 
     if result.already_finished:
         _say(
@@ -262,7 +327,37 @@ def _show(result: "Run") -> None:
         _say(caution)
     for row in [row for row in result.samples if row.error][:MOST_PROBLEMS]:
         _say(f"  {row.id}: {row.error}")
+    with Database(result.path) as database:
+        if offers := page.stronger_tests(database, result.figures):
+            _say(f"\n{words.survivors(result.figures)} To test them harder:")
+            _say("\n".join(f"  {offer}." for offer in offers))
     _say(f"\nReport: {result.path / 'report.html'}")
+
+
+def _show_assessment(result: "Assessment") -> None:
+    from pinprick.assessment import wording
+
+    record = result.figures
+    if result.already_finished:
+        _say(
+            f"Stored result: this assessment already finished at {record.finished}. "
+            "For a new verdict, give another --out."
+        )
+    _say(f"\n{record.verdict}\n")
+    for table in wording.tables(record):
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        for row in table:
+            _say("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
+        _say("")
+    for number, advice in enumerate(record.advice, 1):
+        _say(f"{number}. {advice.action}. {advice.evidence}")
+    for caution in wording.cautions(record):
+        _say(caution)
+    _table(dict(list(record.errors.items())[:MOST_PROBLEMS]))
+    if record.gate:
+        _say(f"\n{wording.gate_line(record)}")
+        _table(dict(list(record.gate.failures.items())[:MOST_PROBLEMS]))
+    _say(f"\n{record.queries:,} queries. Report: {result.path / 'report.html'}")
 
 
 def _table(rows: dict[str, str]) -> None:

@@ -57,7 +57,7 @@ def test_a_page_opens_offline_and_fits_the_screen(browser, width, kind, tmp_path
     assert page.locator("svg polyline").count() >= 2
     assert (MARKUP in page.inner_text("body")) == (kind == "classification")
     if kind != "comparison":
-        assert page.locator(".given").bounding_box()["y"] < 800
+        assert page.locator(".reading").bounding_box()["y"] < 800
     page.close()
 
 

@@ -1,21 +1,34 @@
-"""`pinprick demo`: a real classifier, and the photographs that come with scikit-image."""
+"""`pinprick demo`: a real classifier, and photographs that come with scikit-image."""
 
 import importlib.resources
-import shutil
 from pathlib import Path
 
-MODEL = "timm:resnet50.a1_in1k"
-PHOTOGRAPHS = (
-    *("astronaut.png", "brick.png", "camera.png", "chelsea.png", "coffee.png", "coins.png"),
-    *("grass.png", "hubble_deep_field.jpg", "motorcycle_left.png", "rocket.jpg"),
-)
+import numpy as np
+from PIL import Image, ImageOps
+
+from pinprick.core import png
+from pinprick.store.files import write_new
+
+MODEL = "timm:resnet18.a1_in1k"
+BUDGET = 20
+"""Few enough tries for about a minute on a laptop."""
+SUBJECTS = {
+    "Egyptian cat": ("chelsea.png", None),
+    "espresso": ("coffee.png", None),
+    "moped": ("motorcycle_left.png", None),
+    "disk brake": ("motorcycle_left.png", (480, 230, 700, 460)),
+    "tripod": ("camera.png", (220, 100, 420, 500)),
+    "space shuttle": ("astronaut.png", (340, 0, 512, 290)),
+}
+"""The nearest ImageNet class to each subject, its photograph, and the part that shows it."""
 
 
-def copy_photographs(folder: Path) -> Path:
-    """A copy stays with the run, so that the report's command can repeat it."""
-    folder.mkdir(parents=True, exist_ok=True)
+def write_photographs(folder: Path) -> Path:
+    """Each subject and its mirror image. They stay, so that the report's command can repeat it."""
     bundled = Path(str(importlib.resources.files("skimage"))) / "data"
-    for name in PHOTOGRAPHS:
-        if (bundled / name).is_file() and not (folder / name).exists():
-            shutil.copyfile(bundled / name, folder / name)
+    for label, (name, box) in SUBJECTS.items():
+        with Image.open(bundled / name) as photograph:
+            subject = photograph.convert("RGB").crop(box)
+        for view, image in {"photograph": subject, "mirrored": ImageOps.mirror(subject)}.items():
+            write_new(folder / label / f"{view}.png", png.encode(np.asarray(image)))
     return folder

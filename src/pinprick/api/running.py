@@ -5,8 +5,9 @@ import os
 import shutil
 import tempfile
 import weakref
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pinprick.api import trust
 from pinprick.api.arguments import Objects, sort_arguments
@@ -18,6 +19,8 @@ from pinprick.core.errors import InputError
 from pinprick.core.settings import Settings
 from pinprick.models import open_model
 from pinprick.store.folder import claim
+
+Result = TypeVar("Result")
 
 
 def run(
@@ -44,19 +47,26 @@ def run(
     """
     options |= {"attack": attack, "norm": norm, "eps": eps, "budget": budget, "seed": seed}
     objects, settings = sort_arguments(data, labels, options)
-    folder = Path(tempfile.mkdtemp(prefix="pinprick-") if out is None else out)
+    result = stored_in(out, lambda folder: _conduct(model, objects, settings, folder, progress))
+    if out is not None:
+        result.export()
+    return result
+
+
+def stored_in(out: str | os.PathLike[str] | None, work: Callable[[Path], Result]) -> Result:
+    """Do the work in `out`, or else in a temporary folder that lasts as long as its result."""
+    if out is not None:
+        return work(Path(out))
+    folder = Path(tempfile.mkdtemp(prefix="pinprick-"))
     try:
-        result = _conduct(model, objects, settings, folder, progress)
+        result = work(folder)
     except BaseException as error:
-        if out is None and getattr(error, "run", None):
+        if getattr(error, "run", None):
             error.add_note(f"The results so far are kept. To go on, pass out={str(folder)!r}.")
-        elif out is None:
+        else:
             shutil.rmtree(folder, ignore_errors=True)
         raise
-    if out is None:
-        weakref.finalize(result, shutil.rmtree, folder, ignore_errors=True)
-    else:
-        result.export()
+    weakref.finalize(result, shutil.rmtree, folder, ignore_errors=True)
     return result
 
 

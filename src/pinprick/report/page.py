@@ -34,6 +34,7 @@ def single(database: Database, summary: Summary, rows: list[Result]) -> str:
         .get_template("run.html")
         .render(
             summary=summary,
+            stronger_tests=stronger_tests(database, summary),
             charts=_charts(summary, attacked) if attacked and summary.budget else [],
             became=_became(attacked),
             examples=gallery.examples(database, inputs),
@@ -42,6 +43,11 @@ def single(database: Database, summary: Summary, rows: list[Result]) -> str:
             from_python=not database.facts.reopenable or summary.data == "arrays",
         )
     )
+
+
+def stronger_tests(database: Database, summary: Summary) -> list[str]:
+    reading = database.settled.reading  # A run of format 1 has none.
+    return words.stronger_tests(summary, has_scores=bool(reading and reading.has_scores))
 
 
 def _charts(summary: Summary, attacked: list[Result]) -> list[charts.Chart]:

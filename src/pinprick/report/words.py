@@ -1,12 +1,15 @@
 """A run's summary in plain sentences, for the terminal and the report alike."""
 
 import shlex
+from pathlib import PurePath
+from typing import Any
 
 from pinprick.core.settings import Settings, flag
 from pinprick.store.summary import ClassResult, Summary
 
 NORM_NAMES = {"linf": "L∞", "l2": "L2", "l0": "L0"}
 MOST_CLASSES = 8
+WITH_GRADIENTS = ("torch", "ONNX Runtime")
 PURPOSES = {
     "clean": "clean",
     "attack": "perturbed",
@@ -116,7 +119,7 @@ def lines(summary: Summary) -> dict[str, str]:
         )
     if summary.fooled:
         found["To fool"] = f"{summary.mean_queries_to_fool:.1f} queries on average"
-    if len(classes := weakest_classes(summary)) > 1:
+    if len(classes := weakest_classes(summary.by_class)) > 1:
         found["By class"] = ", ".join(
             f"{name} {c.fooled} of {c.attacked}" for name, c in classes.items()
         )
@@ -141,9 +144,9 @@ def lines(summary: Summary) -> dict[str, str]:
     return found | {"Queries": spending(summary) + speed}
 
 
-def weakest_classes(summary: Summary) -> dict[str, ClassResult]:
+def weakest_classes(by_class: dict[str, ClassResult]) -> dict[str, ClassResult]:
     """By the rate that the evidence supports, so that one unlucky input does not top the list."""
-    attacked = [entry for entry in summary.by_class.items() if entry[1].attacked]
+    attacked = [entry for entry in by_class.items() if entry[1].attacked]
     return dict(
         sorted(attacked, key=lambda entry: -entry[1].fooling_rate_interval[0])[:MOST_CLASSES]
     )
@@ -160,10 +163,61 @@ def cautions(summary: Summary, every: bool = False) -> list[str]:
     ) + found
 
 
+def stronger_tests(summary: Summary, has_scores: bool) -> list[str]:
+    """If some inputs survived: what an attacker with more access would try, and how to ask."""
+    given, settings = summary.given, summary.settings
+    if not summary.survived or summary.inconclusive or "self" in given.surrogates:
+        return []
+    offers = {
+        "--attack auto uses the default attack, which usually finds more": summary.attack != "auto",
+        "--sees scores lets the attack steer by how sure the model is": (
+            has_scores and given.sees == "labels" and not summary.mean_score_clean
+        ),
+        "--surrogate public lets it practise on public networks first": (
+            "inputs are pictures" in summary.reading and not settings.get("surrogate")
+        ),
+        "--surrogate self gives it the model's own gradients, which is the hardest test": (
+            summary.runtime.startswith(WITH_GRADIENTS) and has_scores
+        ),
+    }
+    return [offer for offer, applies in offers.items() if applies] or [
+        f"--budget {10 * summary.budget} gives the attack ten times as many tries"
+    ]
+
+
+def survivors(summary: Summary) -> str:
+    return f"{count(summary.survived, 'input')} survived, which does not show that they are safe."
+
+
+def in_plain_words(summary: Summary) -> str:
+    """What the test did, for a reader from outside the field."""
+    limit = {
+        "linf": f"no value could move by more than {summary.eps}",
+        "l2": f"the whole change could be at most {summary.eps} long",
+        "l0": f"at most {summary.eps} of the values could change",
+    }[summary.norm]
+    if summary.norm == "linf" and summary.eps.endswith("/255"):
+        limit += " of the way from black to white"
+    seen = "scores" if summary.sees == "scores" else "answers"
+    helped = "its weights" if "self" in summary.given.surrogates else "other models to practise on"
+    return (
+        f"An attacker changed each input to make the model fail; {limit}. The attacker saw the "
+        f"model's {seen}{f', had {helped},' * bool(summary.given.surrogates)} and could ask it "
+        f"about {count(summary.budget, 'changed input')} each time. Each such question is a query."
+    )
+
+
 def command(summary: Summary) -> str:
     """The command that repeats a run."""
-    words, defaults = ["pinprick", "run", summary.model, summary.data], Settings().recorded()
-    for name, value in summary.settings.items():
+    return shlex.join(
+        ["pinprick", "run", summary.model, summary.data, *arguments(summary.settings)]
+    )
+
+
+def arguments(settings: dict[str, Any]) -> list[str]:
+    words: list[Any] = []
+    defaults = Settings().recorded()
+    for name, value in settings.items():
         if value == defaults.get(name) and name not in ("attack", "norm", "budget"):
             continue
         if defaults.get(name) == []:  # A repeatable option.
@@ -171,7 +225,12 @@ def command(summary: Summary) -> str:
         else:
             several = isinstance(value, list | tuple)
             words += [flag(name), *([] if value is True else value if several else [value])]
-    return shlex.join(map(str, words))
+    return list(map(str, words))
+
+
+def short_name(model: str) -> str:
+    """A file's name without its folder."""
+    return PurePath(model).name if PurePath(model).is_absolute() else model
 
 
 def _inconclusive(summary: Summary) -> str:

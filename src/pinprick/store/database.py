@@ -20,7 +20,7 @@ from pinprick.store.files import write_new
 FORMAT_VERSION = 2
 PROBES_A_STATUS = 2
 """Rows kept to recognise the model by. Fooled and surviving ones both, as either may change."""
-EXAMPLE_NAME = re.compile(r"examples/\d[\w-]*\.(png|npy|wav|nii)")
+EXAMPLE_NAME = re.compile(r"examples/\d[\w-]*\.(png|npy|wav|nii|dcm|tif)")
 
 # The tables are the same in formats 1 and 2; what the JSON in them holds is not.
 SCHEMA = (
@@ -60,14 +60,10 @@ class Database:
         self.statuses: Counter[str] = Counter()
         self.spent: Counter[str] = Counter()
         try:
-            self.sql = sqlite3.connect(path)
+            self.sql = _connect(path, writing)
             self._open(path, writing or may_be_empty)
         except (sqlite3.DatabaseError, msgspec.DecodeError, KeyError) as error:
             raise InputError(f"cannot open {path}: {error}") from None
-        if writing:
-            # Survives a killed process without waiting for the disk at every batch.
-            self.sql.execute("PRAGMA journal_mode = WAL")
-            self.sql.execute("PRAGMA synchronous = NORMAL")
 
     def __enter__(self) -> "Database":
         return self
@@ -255,3 +251,23 @@ class Database:
         if self.sql.execute(query, (status,)).fetchone()[0] < PROBES_A_STATUS:
             values = position, status, codec.pack(row), codec.pack(output)
             self.sql.execute("INSERT OR REPLACE INTO witnesses VALUES (?, ?, ?, ?)", values)
+
+
+def _connect(path: Path, writing: bool, alone: bool = False) -> sqlite3.Connection:
+    sql = sqlite3.connect(path)
+    try:
+        if alone:
+            sql.execute("PRAGMA locking_mode = EXCLUSIVE")
+        if writing:
+            # Survives a killed process without waiting for the disk at every batch.
+            sql.execute("PRAGMA journal_mode = WAL")
+            sql.execute("PRAGMA synchronous = NORMAL")
+            sql.executescript("BEGIN IMMEDIATE; COMMIT")
+        sql.execute("SELECT 1 FROM sqlite_master").fetchall()
+    except sqlite3.OperationalError:
+        sql.close()
+        if alone:
+            raise
+        # Sharing the log with readers takes a mapped file, which some network disks cannot give.
+        return _connect(path, writing, alone=True)
+    return sql

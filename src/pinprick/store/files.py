@@ -10,6 +10,8 @@ from pinprick.core.errors import InputError
 from pinprick.store import dictionaries
 
 CSV_HEADING = re.compile(rb"id,status,queries,distance,example,[\w,]+,rows_sent,error(,note)?\r\n")
+EXAMPLES_HEADING = ("file", "label", "original", "change", "size", "access")
+MARKDOWN_MARK = "<!-- Written by pinprick assess -->"
 DRAFT = re.compile(r"\..+\.pinprick-[0-9a-f]+")
 """The name of a file that a killed process was writing."""
 
@@ -48,13 +50,21 @@ def _is_page(path: Path) -> bool:
 
 def _is_summary(path: Path) -> bool:
     found = json.loads(path.read_bytes())
-    return isinstance(found, dict) and {"fooling_rate_interval", "best_entries"} <= found.keys()
+    marks = ({"fooling_rate_interval", "best_entries"}, {"pinprick_assessment"})
+    return isinstance(found, dict) and any(keys <= found.keys() for keys in marks)
+
+
+def _is_table(path: Path) -> bool:
+    start = _start(path)
+    return bool(CSV_HEADING.match(start)) or start.startswith(",".join(EXAMPLES_HEADING).encode())
 
 
 _RECOGNISERS: dict[str, Callable[[Path], bool]] = {
     ".json": _is_summary,
-    ".csv": lambda path: bool(CSV_HEADING.match(_start(path))),
+    ".csv": _is_table,
     ".npz": lambda path: bool(dictionaries.decode(path.read_bytes(), path.name)),
+    ".xml": lambda path: b'<testsuites name="pinprick">' in _start(path),
+    ".md": lambda path: _start(path).startswith(MARKDOWN_MARK.encode()),
 }
 
 

@@ -29,10 +29,11 @@ class RunFolder:
     def set_aside(self) -> Path:
         """Move the stored run into a subfolder, where it still opens, and begin with none."""
         examples = [row.example for row in self.database.inputs() if row.example]
+        sent = [f"sent/{Path(name).stem}.jpg" for name in examples]
         self.close()
         destination = new_folder(self.path, SET_ASIDE)
         # run.db goes last, so that a kill leaves a run whose other files can be written again.
-        for name in (*examples, *DERIVED, *DATABASE_FILES):
+        for name in (*examples, *sent, *DERIVED, *DATABASE_FILES):
             if (self.path / name).exists():
                 (destination / name).parent.mkdir(exist_ok=True)
                 (self.path / name).rename(destination / name)
@@ -91,7 +92,7 @@ def _holds_run(path: Path) -> bool:
 def _refuse_unless_empty(path: Path) -> None:
     harmless = (LOCK, ".DS_Store", *DATABASE_FILES)
     for found in path.iterdir():
-        emptied = found.name == "examples" and found.is_dir() and not any(found.iterdir())
+        emptied = found.name in ("examples", "sent") and found.is_dir() and not any(found.iterdir())
         own = found.name.startswith(SET_ASIDE) or files.DRAFT.fullmatch(found.name)
         if not (found.name in harmless or emptied or own):
             raise InputError(f"{path} holds other files, such as {found.name}; give another --out")

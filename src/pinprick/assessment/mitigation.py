@@ -1,0 +1,121 @@
+"""Whether the examples are practical, and what each cheap defence gains and costs."""
+
+from pinprick.assessment import defences
+from pinprick.assessment.grid import Example, Grid
+from pinprick.assessment.levels import Level
+from pinprick.assessment.notes import Notes
+from pinprick.assessment.procedures import RESIZED, Handling
+from pinprick.assessment.record import Detector, Effect, Mitigation, Rate
+from pinprick.numerics.rates import mcnemar, paired_interval
+
+MOST_HANDLED = 500
+"""Every worker is sent all of these examples."""
+PENETRATIVE_INPUTS = 30
+"""It spends some 60 queries on each, whether or not it succeeds."""
+RISK = 0.05 / (len(defences.FILTERS) + 1)
+"""Shared among the mitigations, so that the best of several is not recommended by luck."""
+
+
+class Mitigator:
+    def __init__(self, grid: Grid, levels: list[Level]) -> None:
+        self.grid, self.runner, self.levels = grid, grid.runner, levels
+        self.first, self.size = grid.runner.first, grid.runner.ladder.reference
+        self.eligible = self.first.with_status("survived")
+        self.judged = self.first.with_status("survived", "misclassified")
+        self.handled: dict[str, list[Notes]] = {}
+        """By the attack that made the examples."""
+        suspicions = {p: self.first.notes[p].suspicion or 0.0 for p in self.judged}
+        self.threshold = defences.threshold(list(suspicions.values()))
+        self.alarms = {p for p, suspicion in suspicions.items() if self._flags(suspicion)}
+        self._held: dict[str, list[tuple[Level, set[int], set[int]]]] = {}
+        """For each defence and level: the inputs that are right when clean, and those that held."""
+
+    def handle_examples(self) -> None:
+        self._handle("auto", list(self.grid.fooled(self.size, self.levels[-1]).values()))
+
+    def try_penetrative(self, level: Level) -> None:
+        """At the largest size, where it has the best chance of making examples to flag."""
+        size = self.runner.ladder.rungs["linf"][-1]
+        wanted = dict.fromkeys(sorted(self.eligible)[:PENETRATIVE_INPUTS], level.budget)
+        step, _ = self.runner.attack("penetrative", level, size, wanted)
+        self.grid.add(step, size, level)
+        self._handle("penetrative", [e for e in self.grid.examples if e.step is step])
+
+    def attack_afresh(self) -> None:
+        for stage in defences.FILTERS:
+            unharmed = {p for p in self.judged if not self.first.notes[p].failed[str(stage)]}
+            self._attack(str(stage), defences.Filter(stage), unharmed)
+        if self.threshold is not None:
+            self._attack("check", defences.Check(self.threshold), self.eligible - self.alarms)
+
+    def still_work(self) -> dict[str, Rate]:
+        examples, jpeg = self.handled.get("auto"), str(next(iter(defences.FILTERS)))
+        names = {"jpeg": jpeg, "resize": RESIZED} if examples else {}
+        return {key: Rate.of(n.failed[name] for n in examples or ()) for key, name in names.items()}
+
+    def detector(self) -> Detector | None:
+        if self.threshold is None or not self.handled:
+            return None
+        return Detector(
+            threshold=self.threshold,
+            false_alarms=Rate.of(position in self.alarms for position in self.judged),
+            flagged={
+                attack: Rate.of(self._flags(notes.suspicion or 0) for notes in examples)
+                for attack, examples in self.handled.items()
+            },
+        )
+
+    def mitigations(self) -> list[Mitigation]:
+        titles = {str(stage): title for stage, title in defences.FILTERS.items()}
+        return [
+            Mitigation(
+                name=name,
+                title=titles.get(name, defences.CHECK),
+                clean_before=len(self.eligible) / len(self.judged),
+                clean_after=len(results[0][1]) / len(self.judged),
+                stored_examples_stopped=Rate.of(
+                    not notes.failed[name] if name in titles else self._flags(notes.suspicion or 0)
+                    for notes in self.handled["auto"]
+                ),
+                attacked_afresh=[self._effect(level, held) for level, _, held in results],
+            )
+            for name, results in self._held.items()
+        ]
+
+    def _flags(self, suspicion: float) -> bool:
+        return self.threshold is not None and suspicion > self.threshold
+
+    def _handle(self, attack: str, examples: list[Example]) -> None:
+        files = {
+            position: (str(step.rows[position].example), step.database.example(position))
+            for step, position, _, _ in sorted(examples, key=lambda e: e.position)[:MOST_HANDLED]
+        }
+        work = Handling(files, self.runner.plan.prepared.settings.data.bits)
+        step = self.runner.handle(f"{attack} examples filtered", self.levels[0], files, work)
+        self.handled[attack] = [step.notes[p] for p in sorted(step.with_status("skipped"))]
+
+    def _attack(
+        self, name: str, defence: defences.Filter | defences.Check, positions: set[int]
+    ) -> None:
+        """With the weakest access, and then the survivors with the strongest."""
+        results, right = [], None
+        for level in (self.levels[0], *self.levels[1:][-1:]):
+            wanted = dict.fromkeys(sorted(positions), level.budget)
+            title = f"{name} {level.name}"
+            step, _ = self.runner.attack(title, level, self.size, wanted, defence=defence)
+            right = step.with_status("fooled", "survived") if right is None else right
+            positions = step.with_status("survived")
+            results.append((level, right, positions))
+        self._held[name] = results
+
+    def _effect(self, level: Level, held: set[int]) -> Effect:
+        before, n = self.eligible - set(self.grid.fooled(self.size, level)), len(self.judged)
+        gained, lost = len(held - before), len(before - held)
+        return Effect(
+            access=level.name,
+            before=len(before) / n,
+            after=len(held) / n,
+            n=n,
+            gain_interval=paired_interval(gained, lost, n),
+            beyond_chance=gained > lost and mcnemar(gained, lost) < RISK,
+        )

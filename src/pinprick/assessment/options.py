@@ -1,0 +1,28 @@
+"""The options that only an assessment has. The command line imports this, so it stays light."""
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias, get_args
+
+from pinprick.core.settings import Count, Positive
+
+AccessLevel: TypeAlias = Literal["none", "labels", "scores", "surrogates", "weights"]
+ACCESS_LEVELS: tuple[str, ...] = get_args(AccessLevel)
+"""Weakest first. Each includes those before it."""
+SET_FOR_EACH_CELL = ("attack", "norm", "sees", "dictionary", "minimize", "param", "lag")
+"""Options of `run` that an assessment chooses for itself."""
+
+
+@dataclass(kw_only=True)
+class Scope:
+    """What is tried."""
+
+    eps: list[str] = field(default_factory=list)
+    """The Linf sizes, such as 2/255 4/255 8/255. The verdict is given at the second largest."""
+    access: AccessLevel = "weights"
+    """The strongest access to try. `surrogates` and `weights` need the torch extra."""
+    budget: Positive = 100
+    """The most candidates for one input, in each norm and at each level of access."""
+    surrogate: list[str] = field(default_factory=list)
+    """A local model for the attacker to practise on, in place of the public ones. Repeatable."""
+    seed: Count = 0
+    """Seeds the attacks. The sample of inputs and the everyday changes do not depend on it."""

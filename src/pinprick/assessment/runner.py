@@ -1,0 +1,159 @@
+"""Running steps: each in its own folder, all within one cap on queries."""
+
+import contextlib
+import re
+import time
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from msgspec import structs
+
+from pinprick.api.plan import Plan
+from pinprick.api.preparation import now
+from pinprick.api.session import Session
+from pinprick.assessment import defences
+from pinprick.assessment.ladder import Ladder
+from pinprick.assessment.levels import Level
+from pinprick.assessment.notes import CLEAN
+from pinprick.assessment.procedures import Attack
+from pinprick.assessment.rationing import Rationed
+from pinprick.assessment.steps import Step
+from pinprick.attacks.dictionary import Dictionary
+from pinprick.core.sizes import Size
+from pinprick.data.dataset import Case
+from pinprick.engine.batcher import Procedure
+from pinprick.engine.experiment import Experiment
+from pinprick.engine.queue import InputQueue
+from pinprick.goals.base import Stop
+from pinprick.store.database import Database
+from pinprick.store.folder import RunFolder
+
+
+class Runner(contextlib.ExitStack):
+    def __init__(self, session: Session, ladder: Ladder) -> None:
+        super().__init__()
+        self.session, self.ladder = session, ladder
+        self.watch: Callable[[], None] = lambda: None
+        """Called after every batch."""
+        self.worked = False
+        """Whether any input was left to test."""
+        self.steps: list[Step] = []
+        self.databases: dict[str, Database] = {}
+        self.parent = session.database.folder.parent
+        for stored in sorted(self.parent.glob("*/run.db")):
+            if stored.parent != session.database.folder:
+                self._open(stored.parent)
+        self._count_spent()
+
+    def start(self, plan: Plan, answered: Case) -> None:
+        """`answered` is an input that the model is known to answer."""
+        self.plan, self.answered = plan, answered
+        self.first = Step(self.session.database, range(len(plan.data.items)))
+
+    @property
+    def spent(self) -> dict[str, Counter[str]]:
+        """Rows by step and purpose."""
+        databases = {CLEAN: self.session.database} | self.databases
+        return {name: database.spent for name, database in databases.items()}
+
+    def look(self, procedure: Procedure) -> None:
+        self._drive(self.first, self.plan.experiment, procedure, "everyday changes")
+
+    def handle(self, name: str, level: Level, positions: Collection[int], work: Procedure) -> Step:
+        step = self._step(name, level, self.ladder.reference, positions, None)
+        self._drive(step, level.experiment, work, name)
+        return step
+
+    def attack(
+        self,
+        name: str,
+        level: Level,
+        size: Size,
+        allowances: Mapping[int, int],
+        dictionary: Dictionary | None = None,
+        defence: defences.Filter | defences.Check | None = None,
+    ) -> tuple[Step, Dictionary]:
+        """Attack the inputs at these positions. Also returns what the attack has learned."""
+        step = self._step(name, level, size, allowances, defence)
+        experiment, prepared = level.experiment, level.plan.prepared
+        worst_case = level.plan.goal.stops is Stop.WORST_CASE
+        search = Rationed(
+            experiment.search,
+            {self.plan.data.items[position].id: most for position, most in allowances.items()},
+            gives_up=level.name == "scores" and prepared.attack.traits.learns and not worst_case,
+            worst_case=worst_case,
+        )
+        procedure = Attack(self.ladder, prepared.settings.data.bits, defence)
+        queue = InputQueue(
+            self.plan.data, step, dictionary or Dictionary(), prepared.attack.traits.learns, None
+        )
+        self._drive(step, replace(experiment, size=size, search=search), procedure, name, queue)
+        return step, queue.learned(len(self.plan.data.items))
+
+    def _step(
+        self,
+        name: str,
+        level: Level,
+        size: Size,
+        positions: Collection[int],
+        defence: defences.Filter | defences.Check | None,
+    ) -> Step:
+        name = re.sub(r"[^\w.]+", "-", name.replace("%", " percent"))
+        database = self.databases.get(name) or self._open(self.parent / name)
+        stage = [str(defence.stage)] if isinstance(defence, defences.Filter) else []
+        if database.is_new:
+            facts, settings = self.session.database.facts, level.plan.prepared.settings
+            own = {"norm": size.norm, "eps": size.text, "budget": level.budget, "seed": level.seed}
+            own["through"] = settings.model.through + stage
+            database.create(
+                structs.replace(
+                    facts,
+                    settings=facts.settings | vars(settings.attack) | own,
+                    settled=structs.replace(level.plan.settled(), worst_case=False),
+                    started=now(),
+                    seconds=0.0,
+                )
+            )
+        items, digests = self.plan.data.items, self.plan.digests
+        database.enlist((p, items[p].number, items[p].id, digests[items[p].id]) for p in positions)
+        database.reopen(list(digests.values()))
+        return Step(database, positions, self.first, stage[0] if stage else CLEAN)
+
+    def _drive(
+        self,
+        step: Step,
+        experiment: Experiment,
+        procedure: Procedure,
+        title: str,
+        queue: InputQueue | None = None,
+    ) -> None:
+        database, started = step.database, time.perf_counter()
+
+        def watch() -> None:
+            self.session.display.show(database.statuses.total(), len(step.positions), title)
+            self.watch()
+
+        self.steps.append(step)
+        try:
+            if step.unfinished():
+                self.worked = True
+                self.session.database.note(finished=None)
+                queue = queue or InputQueue(self.plan.data, step, Dictionary(), False, None)
+                self.session.work_through(queue, experiment, self.answered, watch, procedure)
+                if step is not self.first:
+                    seconds = database.facts.seconds + time.perf_counter() - started
+                    database.note(finished=now(), seconds=round(seconds, 3))
+        finally:
+            step.read()
+            self._count_spent()
+
+    def _open(self, path: Path) -> Database:
+        path.mkdir(exist_ok=True)
+        folder = self.enter_context(contextlib.closing(RunFolder(path)))
+        self.databases[path.name] = folder.database
+        return folder.database
+
+    def _count_spent(self) -> None:
+        self.session.spent_elsewhere = sum(d.spent.total() for d in self.databases.values())

@@ -1,0 +1,155 @@
+"""The cells against a model whose true weaknesses are known, and what they cost."""
+
+import numpy as np
+import pytest
+from helpers import Recorder, brightness_map, constant, images, linear, linear_labels
+
+import pinprick
+from pinprick.assessment.options import ACCESS_LEVELS
+
+QUICK = {"access": "scores", "budget": 12}
+
+
+def rates(assessment):
+    return {(c["change"], c["size"], c["access"]): c["fooling_rate"] for c in assessment.results}
+
+
+def outcomes(assessment):
+    return [(c["change"], c["size"], c["access"], c["outcomes"]) for c in assessment.results]
+
+
+def corner_is_bright(batch):
+    return (batch[:, 0, 0, 0] > 128).astype(int)
+
+
+def test_each_size_fools_exactly_the_inputs_that_are_within_it():
+    data = images(6)
+    data[:, 0, 0, 0] = 128 - np.array([0, 1, 3, 7, 15, 40])
+    found = pinprick.assess(corner_is_bright, data, access="labels", budget=60)
+    for levels, within in {1: 1, 2: 2, 4: 3, 8: 4, 16: 5}.items():
+        assert rates(found)["linf", f"{levels}/255", "labels"] == within / 6
+
+
+def test_a_model_that_only_blur_breaks_is_not_called_sound():
+    def is_sharp(batch):
+        return (np.abs(np.diff(batch.astype(int), axis=2)).mean(axis=(1, 2, 3)) > 20).astype(int)
+
+    found = pinprick.assess(is_sharp, images(), access="none")
+    assert [rates(found)["blur", size, "none"] for size in ("0.5", "1", "2")] == [0, 1, 1]
+    assert rates(found)["noise", "16/255", "none"] == 0
+    assert found.verdict.startswith("This model fails under everyday changes")
+
+
+def test_every_row_is_counted_and_each_clean_input_is_asked_about_once():
+    model, data = Recorder(), images()
+    found = pinprick.assess(model, data, linear_labels(data), **QUICK)
+    assert found.queries == len(model.rows)
+    times = sorted(sum(np.array_equal(row, x) for row in model.rows) for x in data)
+    assert times == [1] * 5 + [2]  # One is also used to learn the output's form.
+    grid = rates(found)
+    for (change, size, access), rate in grid.items():
+        if access != "none":
+            sizes = found.summary["sizes"][change]
+            stronger = ACCESS_LEVELS[ACCESS_LEVELS.index(access) : 3]
+            assert all(
+                grid[change, s, a] >= rate for s in sizes[sizes.index(size) :] for a in stronger
+            )
+    assert grid["linf", "8/255", "labels"] > 0
+
+
+def test_a_model_that_refuses_large_changes_is_still_tried_at_small_ones():
+    data = np.full((4, 12, 16, 3), 100, np.uint8)
+
+    def wary(batch):
+        largest = np.abs(batch.astype(int) - 100).max(axis=(1, 2, 3))
+        return np.select([largest == 0, largest <= 2], ["cat", "dog"], "unsure")
+
+    found = pinprick.assess(wary, data, abstain="unsure", access="labels", budget=3)
+    assert rates(found)["linf", "2/255", "labels"] == rates(found)["linf", "16/255", "labels"] == 1
+
+
+def test_a_capped_assessment_resumes_to_the_same_results():
+    whole, model = pinprick.assess(linear, images(), **QUICK), Recorder()
+    for cap in (100, whole.queries // 2):
+        with pytest.raises(pinprick.IncompleteError) as stopped:
+            pinprick.assess(model, images(), out="a", max_queries=cap, **QUICK)
+        assert len(model.rows) == stopped.value.run.queries <= cap
+        assert "incomplete" in stopped.value.run.verdict
+    resumed = pinprick.assess(model, images(), out="a", batch_size=3, **QUICK)
+    assert outcomes(resumed) == outcomes(whole)
+    assert resumed.summary["mitigations"] == whole.summary["mitigations"]
+    assert resumed.queries == len(model.rows) < whole.queries + 30
+    with pytest.raises(pinprick.InputError, match="--eps was"):
+        pinprick.assess(model, images(), out="a", eps="3/255", **QUICK)
+
+
+def test_workers_give_the_same_results():
+    options = {"access": "none"}
+    assert outcomes(pinprick.assess(linear, images(), workers=2, **options)) == outcomes(
+        pinprick.assess(linear, images(), **options)
+    )
+
+
+def test_a_constant_model_is_inconclusive():
+    assert pinprick.assess(constant, images(), **QUICK).verdict.startswith("Inconclusive")
+
+
+def test_an_input_that_breaks_the_model_is_in_no_rate():
+    data = images()
+
+    def fragile(batch):
+        if (np.abs(batch.astype(int) - data[2]).max(axis=(1, 2, 3)) == 0).any():
+            raise ValueError("no")
+        return linear(batch)
+
+    found = pinprick.assess(fragile, data, access="labels", budget=3)
+    assert not found.summary["complete"]
+    assert list(found.summary["errors"]) == ["2"]
+    assert {cell["n"] for cell in found.results} == {5}
+
+
+def flat(batch):
+    return batch.reshape(len(batch), -1).astype(float)
+
+
+RNG = np.random.default_rng(0)
+SOUNDS = RNG.integers(-300, 300, (4, 400), dtype=np.int16)
+TASKS = {
+    "segmentation": (brightness_map, images(4) // 16 + 120, {"task": "segmentation"}, "blur"),
+    "regression": (lambda b: linear(b)[:, 0], images(4), {"tolerance": 1}, "blur"),
+    "embedding": (linear, images(4), {"task": "embedding", "threshold": 0.9}, "shift"),
+    "multilabel": (linear, images(4), {"task": "multilabel"}, "shift"),
+    "signal": (lambda b: flat(b) % 8, images(4), {"task": "signal"}, "blur"),
+    "transcript": (
+        lambda b: ["yes it is" if x > 0 else "no it is not" for x in flat(b)[:, :99].sum(1)],
+        SOUNDS,
+        {"task": "transcript"},
+        "resampling",
+    ),
+    "own goal": (linear, images(4), {"goal": lambda a, b: a.argmax() != b.argmax()}, "blur"),
+    "table": (
+        lambda b: (b[:, 0] > b[:, 1] / 100).astype(int),
+        RNG.random((30, 3)) * [1, 100, 5000],
+        {},
+        "noise",
+    ),
+    "floats": (
+        lambda b: linear(b * 255),
+        (images(4) // 16 + 120).transpose(0, 3, 1, 2) / 255,
+        {},
+        "jpeg",
+    ),
+    "video": (lambda b: linear(b), images(4, (2, 12, 16, 3)), {}, "rotation"),
+}
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_every_task_is_assessed(task):
+    model, data, options, change = TASKS[task]
+    found = pinprick.assess(model, data, access="scores", budget=4, **options)
+    assert found.summary["complete"] and not found.summary["inconclusive"]
+    changes = {cell["change"] for cell in found.results}
+    assert {change, "linf", "l2", "l0"} <= changes
+    assert any(cell["fooled"] for cell in found.results if cell["access"] != "none")
+    # A map or a value may rightly move when the picture does.
+    assert "shift" not in changes or task not in ("segmentation", "regression", "signal")
