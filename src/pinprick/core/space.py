@@ -18,7 +18,10 @@ Array: TypeAlias = NDArray[Any]
 Kind: TypeAlias = Literal["image", "audio", "array"]
 
 MOST_CHANNELS = 4
-MOST_ENTRIES = 150_000_000
+MOST_ENTRIES, MOST_BYTES = 150_000_000, 400 * 2**20
+"""Of one input. SQLite holds a gigabyte a row, which an example shares with its original."""
+ENTRIES_AT_ONCE = 2**18
+"""Few enough to stay in a core's cache, so a large input is converted in one pass over memory."""
 USUAL_RANGES = ((0.0, 1.0), (-1.0, 1.0), (0.0, 255.0))
 SMALLEST_PICTURE = 8
 """An array of two axes is taken for a grey picture if both are at least this long."""
@@ -111,16 +114,19 @@ class Space:
 
     def to_row(self, point: Array, *, rounded: bool = True) -> Array:
         """The nearest valid input, in the data's own form. Unrounded rows stay floats."""
-        levels = np.clip(point, self.low, self.high)
-        if rounded and self.on_grid:
-            np.rint(levels, out=levels)
-        if self._levels_per_value != 1 or self.origin:
-            levels /= self._levels_per_value
-            levels += self.origin
-        if self.channel_axis is not None:
-            levels = np.moveaxis(levels.reshape(*self.extent, -1), -1, self.channel_axis)
-        dtype = self.dtype if rounded else self.point_dtype
-        return levels.astype(dtype, order="C", copy=False).reshape(self.shape)
+        entries = point.ravel()
+        row = np.empty(entries.size, self.dtype if rounded else self.point_dtype)
+        for start in range(0, entries.size, ENTRIES_AT_ONCE):
+            levels = entries[start : start + ENTRIES_AT_ONCE].clip(self.low, self.high)
+            if rounded and self.on_grid:
+                np.rint(levels, out=levels)
+            if self._levels_per_value != 1 or self.origin:
+                levels /= self._levels_per_value
+                levels += self.origin
+            row[start : start + ENTRIES_AT_ONCE] = levels
+        if self.channel_axis not in (None, len(self.shape) - 1):
+            row = np.moveaxis(row.reshape(*self.extent, -1), -1, self.channel_axis)  # type: ignore[arg-type]
+        return np.ascontiguousarray(row).reshape(self.shape)
 
 
 def space_of(
@@ -167,9 +173,9 @@ def find_channel_axis(shape: tuple[int, ...]) -> int | None:
     return None
 
 
-def check_size(shape: tuple[int, ...]) -> None:
-    if math.prod(shape) > MOST_ENTRIES:
-        raise SampleError(f"shape {shape} is over the limit of {MOST_ENTRIES:,} entries an input")
+def check_size(shape: tuple[int, ...], entry_bytes: int = 1) -> None:
+    if math.prod(shape) > (most := min(MOST_ENTRIES, MOST_BYTES // entry_bytes)):
+        raise SampleError(f"shape {shape} is over the limit of {most:,} entries an input")
 
 
 def check_range(values: Array, low: float, high: float) -> None:

@@ -27,7 +27,7 @@ def read(path: Path) -> tuple[Array, Array | None]:
 def bounds(batch: Array, stated: tuple[float, float] | None) -> tuple[float, float] | None:
     """One range for every row, checked before any is used."""
     try:
-        check_size(batch.shape[1:])
+        check_size(batch.shape[1:], batch.itemsize)
     except SampleError as error:
         raise InputError(str(error)) from None
     if batch.dtype == np.uint8:

@@ -86,7 +86,7 @@ def read(content: bytes) -> tuple[Array, Dicom]:
         scan = pydicom.dcmread(io.BytesIO(content), force=True)
         if "PixelData" not in scan or scan.BitsAllocated > 16:
             raise SampleError("holds no DICOM image of up to 16 bits")
-        check_size((int(scan.get("NumberOfFrames") or 1), scan.Rows, scan.Columns))
+        check_size((int(scan.get("NumberOfFrames") or 1), scan.Rows, scan.Columns), entry_bytes=4)
         if "TransferSyntaxUID" not in scan.file_meta:  # Old files; this is the standard's default.
             scan.file_meta.TransferSyntaxUID = pydicom.uid.ImplicitVRLittleEndian
         stored, header = scan.pixel_array, pydicom.Dataset()

@@ -155,6 +155,7 @@ def _picture(pixels: Array, needs: Needs) -> Loaded:
     if brightest and brightest > white:
         raise SampleError(f"holds the value {brightest}, which --bits {needs.bits} cannot")
     row = np.ascontiguousarray(framing.apply(pixels, white))
+    check_size(row.shape, row.itemsize)
     row = np.minimum(row, white) if row.dtype == np.uint16 else row  # Resampling may overshoot.
     space = picture_space(row, white)
     return Loaded(row, space, Png(), pixels.shape[:2], row.dtype != pixels.dtype, brightest)
@@ -171,7 +172,7 @@ def picture_space(pixels: Array, white: int) -> Space:
 
 
 def from_array(values: Array, needs: Needs) -> Loaded:
-    check_size(values.shape)
+    check_size(values.shape, values.itemsize)
     row = np.array(values, values.dtype.newbyteorder("="), order="C")
     _check_finite(row)
     space = _space(row, needs)
@@ -231,8 +232,12 @@ def read_nifti(content: bytes) -> tuple[Array, Nifti]:
     with gzip.open(stream) if content[:2] == b"\x1f\x8b" else stream as file:
         kind = nibabel.Nifti2Image if file.read(8)[4:7] == b"n+2" else nibabel.Nifti1Image
         volume = kind.from_stream(file)
-        check_size(volume.shape)
-        values = np.asarray(volume.dataobj)
+        stored = volume.dataobj
+        # Scaled values would come as float64, though float32 holds all that 16 bits can say.
+        is_scaled = (stored.slope, stored.inter) != (1, 0)
+        dtype = np.promote_types(stored.dtype, np.float32 if is_scaled else np.bool_)
+        check_size(volume.shape, dtype.itemsize)
+        values = np.asarray(stored, dtype)
     _check_finite(values)
     return np.array(values, values.dtype.newbyteorder("="), order="C"), Nifti(kind, volume.header)
 
@@ -241,7 +246,7 @@ def _audio(content: bytes) -> Loaded:
     import soundfile
 
     with soundfile.SoundFile(io.BytesIO(content)) as file:
-        check_size((file.frames, file.channels))
+        check_size((file.frames, file.channels), entry_bytes=4)
         row, rate = file.read(dtype="float32"), file.samplerate
         depths = {
             "PCM_U8": 8,

@@ -76,7 +76,8 @@ def _shown(image: Image.Image) -> Array:
             raise SampleError("holds floating-point, signed or 32-bit values; save it as .npy")
         return values.astype(np.uint16)
     mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
-    return np.asarray(image.convert(mode + "A" if image.has_transparency_data else mode))
+    mode += "A" * image.has_transparency_data
+    return np.asarray(image if image.mode == mode else image.convert(mode))
 
 
 def _over_white(pixels: Array) -> Array:

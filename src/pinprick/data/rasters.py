@@ -56,7 +56,7 @@ def read(content: bytes) -> tuple[Array, Tiff] | None:
         # Pages that no metadata ties together are separate pictures.
         if series.kind in ("generic", "uniform") if is_stack else _is_picture(page):
             return None
-        check_size(series.shape)
+        check_size(series.shape, series.dtype.itemsize)
         values, axes = series.asarray(), series.axes
         tags = [page.tags[code] for code in PLACE_TAGS if code in page.tags]
         kept = tuple((tag.code, tag.dtype, tag.count, tag.value, True) for tag in tags)

@@ -17,6 +17,8 @@ from pinprick.readings.replies import Selector
 
 USUAL_ENTRIES = 224 * 224 * 3
 """The size of input that an adapter's batch size is meant for."""
+MOST_LIVE_ENTRIES = 80_000_000
+"""An input takes up to some 45 bytes an entry while it is attacked, so these stay under 4 GB."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,12 @@ class Oracle:
         fitting = min(4 * usual, max(1, entries // math.prod(space.shape)))
         wanted = self.connection.batch_size or self.capabilities.fixed_rows or fitting
         return int(min(wanted, self.most_rows))
+
+    def capacity(self, space: Space) -> int:
+        """How many inputs to keep alive: a batch more than can be in flight, if memory allows."""
+        size = self.batch_size(space)
+        fitting = max(size, MOST_LIVE_ENTRIES // math.prod(space.shape))
+        return min(size * (self.connection.slots + 1), fitting)
 
     def cost(self, queries: Sequence[Query]) -> Counter[str]:
         rows = Counter(query.purpose for query in queries)

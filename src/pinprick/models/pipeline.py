@@ -38,3 +38,13 @@ class Pipeline(Model):
 
     def close(self) -> None:
         self.inner.close()
+
+
+def side_seen(model: Model) -> int | None:
+    """The shorter side that pictures are shrunk to on their way in, where that is known."""
+    if not isinstance(model, Pipeline):
+        return None
+    sides = [int(stage.amount) for stage in model.stages if stage.name == "resize"]
+    framing = model.inner.capabilities.framing
+    sides += [round(max(framing.size) / framing.crop_share)] if framing.size else []
+    return min(sides, default=None)
