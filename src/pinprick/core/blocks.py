@@ -6,6 +6,7 @@ no array of floats is ever as large as the picture, and the ball is still around
 
 import math
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -45,7 +46,7 @@ class BlockSize(Size):
         planes = (Image.fromarray(plane).reduce(width) for plane in np.moveaxis(row, 2, 0))
         centre = np.dstack(list(map(np.asarray, planes))).astype(np.float32)
         centre.flags.writeable = False
-        fields = vars(space) | {"shape": centre.shape}
+        fields: dict[str, Any] = vars(space) | {"shape": centre.shape}
         blocks = BlockSpace(**fields, original=row, centre=centre, width=width, norm=self.norm)
         if self.norm == "linf":
             return LinfBall(centre, blocks, self.radius(space))

@@ -94,6 +94,12 @@ class Space:
         # Sounds and scans reach the model as floats, though they lie on their file's grid.
         return self.unit if self.dtype.kind == "f" else 1.0
 
+    def nearest_in_place(self, point: Array) -> Array:
+        """As `nearest`, but it may overwrite the point, which saves a copy of a large one."""
+        if not self.on_grid or point.dtype != self.point_dtype:
+            return self.nearest(point)
+        return np.rint(point.clip(self.low, self.high, out=point), out=point)
+
     def nearest(self, point: Array) -> Array:
         """The nearest point that stands for valid data."""
         point = np.clip(point, self.low, self.high)
@@ -125,7 +131,7 @@ class Space:
                 levels += self.origin
             row[start : start + ENTRIES_AT_ONCE] = levels
         if self.channel_axis not in (None, len(self.shape) - 1):
-            row = np.moveaxis(row.reshape(*self.extent, -1), -1, self.channel_axis)  # type: ignore[arg-type]
+            row = np.moveaxis(row.reshape(*self.extent, -1), -1, self.channel_axis)
         return np.ascontiguousarray(row).reshape(self.shape)
 
 
