@@ -35,7 +35,7 @@ def test_auto_learns_what_this_model_minds():
         pinprick.run(minds_stripes, FLAT, param={"learn": learn}) for learn in (True, False)
     )
     assert pinprick.run(minds_stripes, FLAT[:10], attack="noise").fooling_rate == 0
-    assert learning.fooling_rate > 0.8
+    assert learning.fooling_rate > 2 * forgetting.fooling_rate
     assert mean_queries(learning) < 0.6 * mean_queries(forgetting)
     assert learning.summary["best_entries"][0]["source"].startswith("stripes period")
 
@@ -142,14 +142,20 @@ def test_a_surrogate_without_gradients_is_refused():
         pinprick.run(linear, images(), surrogate=linear)
 
 
-def test_the_shipped_tiles_are_the_scripts_own_and_leave_the_test_models_out():
-    script = runpy.run_path(Path(__file__).parents[2] / "scripts/train_tiles.py")
-    made = {f"{f.form}-{f.team}-{n}": f.sides for f in script["FAMILIES"] for n in range(f.count)}
-    textures = {
-        name: tile for name, tile in tiles().items() if name.split("-")[1] in script["TEAMS"]
+def test_the_shipped_tiles_are_the_scripts_own_and_leave_the_test_models_out(monkeypatch):
+    scripts = Path(__file__).parents[2] / "scripts"
+    monkeypatch.syspath_prepend(scripts)
+    textures, things = (runpy.run_path(f"{scripts}/train_{n}.py") for n in ("tiles", "thing_tiles"))
+    made = {f"{f.form}-{f.team}-{n}": f.sides for f in textures["FAMILIES"] for n in range(f.count)}
+    made |= {
+        f"dense-{family}-{thing}": things["SIDES"]
+        for family, (_, named) in things["FAMILIES"].items()
+        for thing in named
     }
-    assert textures.keys() == made.keys()
-    assert all(len(tile) in made[name] for name, tile in textures.items())
-    trained_on = [source for source, _ in script["NETWORKS"].values()]
+    families = {*textures["TEAMS"], *things["FAMILIES"]}
+    shipped = {name: tile for name, tile in tiles().items() if name.split("-")[1] in families}
+    assert shipped.keys() == made.keys()
+    assert all(len(tile) in made[name] for name, tile in shipped.items())
+    trained_on = [source for source, _ in textures["NETWORKS"].values()] + [*things["NETWORKS"]]
     assert not [name for name in (*trained_on, *PUBLIC) if "resnet50" in name or "vit_base" in name]
     assert sum(tile.size for tile in tiles().values()) < 2_000_000

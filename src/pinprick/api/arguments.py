@@ -1,5 +1,6 @@
 """Sorting `run`'s arguments into settings, which are stored, and objects, which cannot be."""
 
+import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -43,6 +44,8 @@ def sort_arguments(data: Any, labels: Any, options: dict[str, Any]) -> tuple[Obj
         ]
     if isinstance(parameters, Mapping):
         named["param"] = [f"{name}={value}" for name, value in parameters.items()]
+    if isinstance(options.get("body"), Mapping):
+        named["body"] = json.dumps(options["body"])
     objects = Objects(
         data=data,
         annotations=Annotations(

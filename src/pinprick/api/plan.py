@@ -3,18 +3,25 @@
 import contextlib
 from dataclasses import replace
 
+from pinprick.api.donors import Pools
+from pinprick.api.labelling import Labeller
 from pinprick.api.preparation import Preparation
 from pinprick.api.statement import statement
 from pinprick.attacks.base import Access
 from pinprick.attacks.donors import Donors
 from pinprick.core.errors import InputError
 from pinprick.core.labels import Truth
+from pinprick.core.settings import refuse_unused
 from pinprick.core.space import Array
+from pinprick.data.dataset import Dataset
 from pinprick.engine.experiment import Experiment
 from pinprick.goals import choose_goal
-from pinprick.goals.base import Stop, Wishes
+from pinprick.goals.base import REFERENCE, Stop, Wishes
 from pinprick.readings import AnyReading
 from pinprick.store.facts import Given, Settled
+
+TASKS_WITH_CLASSES = ("classification", "multilabel")
+"""Those in which a whole input has a class, and so can stand for it."""
 
 
 class Plan:
@@ -34,6 +41,9 @@ class Plan:
             skips_background=capabilities.skips_background,
             references=references,
         )
+        self.task = (settings.goal.task or "custom") if prepared.own_goal else reading.task
+        if self.task == "detection" and prepared.surrogates and prepared.surrogates.own:
+            raise InputError("--surrogate self does not work on detectors; try --surrogate public")
         self.goal = goal = choose_goal(wishes, prepared.own_goal)
         truths = {label: goal.truth(label) for label in wishes.labels}
         chosen = data.where(lambda item: item.label is None or goal.selects(truths[item.label]))
@@ -47,12 +57,13 @@ class Plan:
             items = [replace(i, target=goal.truth(i.target)) for i in self.data.items]  # type: ignore[arg-type]
             self.data = replace(self.data, items=items)
         self.labelled = any(truth is not None for truth in truths.values())
+        self.pools = self._pools()
         self.experiment = Experiment(
             reading=reading,
             goal=goal,
             size=prepared.size,
             search=prepared.attack.search,
-            access=self._access(),
+            access=self._access(self.pools),
             budget=settings.attack.budget,
             seed=settings.attack.seed,
             minimize=settings.attack.minimize,
@@ -60,9 +71,8 @@ class Plan:
 
     def settled(self) -> Settled:
         prepared, goal = self.prepared, self.goal
-        own_task = prepared.settings.goal.task or "custom"
         return Settled(
-            task=own_task if prepared.own_goal else self.reading.task,
+            task=self.task,
             reading=self.reading,
             statement=statement(self.reading, goal, prepared.space, prepared.size),
             measure=goal.measure,
@@ -75,17 +85,39 @@ class Plan:
             given=self._given(),
         )
 
-    def _access(self) -> Access:
-        prepared, donors = self.prepared, None
-        if prepared.attack.traits.uses_donors:
-            donors = Donors(prepared.donors.relabelled(self._donor_label), prepared.saved.donors)
+    def given_classes(self, labeller: Labeller) -> Experiment:
+        """The experiment, once donors that need a class and have no label have been given one."""
+        if not self.pools.needs_classes:
+            return self.experiment
+        access = self._access(labeller.label(self.pools, self.data))
+        self.experiment = replace(self.experiment, access=access)
+        return self.experiment
+
+    def _pools(self) -> Pools:
+        """The donors, with their labels in the model's terms."""
+        prepared, pools = self.prepared, self.prepared.donors
+        if pools.needs_classes and prepared.references:
+            own = pools.own and _all_of_class(pools.own, "other")
+            return Pools(_all_of_class(prepared.references, REFERENCE), own)
+        if pools.needs_classes and (prepared.own_goal or self.task not in TASKS_WITH_CLASSES):
+            refuse_unused(prepared.settings.attack, "donors", "a model that gives no classes")
+            return Pools()
+        return replace(
+            pools,
+            given=pools.given and pools.given.relabelled(self._donor_label),
+            own=pools.own and pools.own.relabelled(self._donor_label),
+        )
+
+    def _access(self, pools: Pools) -> Access:
+        prepared = self.prepared
         return Access(
             prepared.attack.sees_scores(
                 self.goal, self.reading.has_scores, prepared.settings.attack
             ),
             prepared.model.capabilities.takes_floats,
-            donors,
+            Donors(pools.datasets, prepared.saved.donors) if pools.datasets else None,
             prepared.surrogates,
+            self.goal.classes.count or len(prepared.data.labels) or None,
         )
 
     def _donor_label(self, label: Truth) -> Truth | None:
@@ -104,8 +136,12 @@ class Plan:
             sees="scores" if self.experiment.access.scores else "labels",
             shipped_tiles=bool(chosen.get("tiles")) and len(prepared.space.extent) > 1,
             surrogates=prepared.surrogates.names if prepared.surrogates else [],
-            donors=len(prepared.donors.items) if attack.traits.uses_donors else 0,
+            donors=sum(len(pool.items) for pool in self.pools.datasets),
             learned_from_earlier_inputs=bool(learns) and len(self.data.items) > 1,
             saved_dictionary=bool(learns) and prepared.dictionary_file is not None,
             shrunk_by=attack.shrunk_by,
         )
+
+
+def _all_of_class(dataset: Dataset, label: str) -> Dataset:
+    return replace(dataset, items=[replace(item, label=label) for item in dataset.items])

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from pinprick.api.arguments import Objects
+from pinprick.api.donors import choose_donors
 from pinprick.attacks.catalogue import choose_attack
-from pinprick.attacks.donors import MOST_DONORS
 from pinprick.core import fingerprints
 from pinprick.core.errors import InputError
 from pinprick.core.settings import Settings, refuse_unused
@@ -20,6 +20,7 @@ from pinprick.core.userfile import UserObject
 from pinprick.data.class_names import names_from
 from pinprick.data.dataset import Case, Dataset
 from pinprick.data.formats import Needs
+from pinprick.data.palettes import palette_from
 from pinprick.engine.queue import LONGEST_LAG
 from pinprick.models.base import Model
 from pinprick.store import dictionaries
@@ -40,16 +41,28 @@ class Preparation:
         self.attack = choose_attack(objects.attack, options, objects.parameters)
         self.own_goal = own_goal(objects.goal)
         self.class_names = names_from(objects.classes) or capabilities.class_names
-        needs = Needs(capabilities.framing, settings.model.range, bits=settings.data.bits)
+        needs = Needs(
+            capabilities.framing,
+            settings.model.range,
+            bits=settings.data.bits,
+            class_names=self.class_names,
+            palette=palette_from(settings.data.palette, self.class_names),
+        )
         data = Dataset.open(objects.data, needs, objects.annotations)
+        if data.items[0].mask is None:
+            refuse_unused(settings.data, "palette", "a run without masks")
+        if not settings.data.ignore_labels:
+            self.class_names = self.class_names or data.class_names
         self.data = (
             data.relabelled(lambda _: None) if settings.data.ignore_labels else data
         ).shuffled(options.seed)
         self.space = self._inspect()
         self.size = Size.choose(options.norm, options.eps, self.space)
         self.attack.check_space(self.space)
-        pool = self.data if objects.donors is None else Dataset.open(objects.donors, needs)
-        self.donors = pool.shuffled(options.seed).first(MOST_DONORS)
+        given = None if objects.donors is None else Dataset.open(objects.donors, needs)
+        self.donors = choose_donors(self.attack.traits, settings, self.data, given, self.space)
+        if not self.donors.datasets:
+            refuse_unused(options, "donors", f"{self.attack.name} with this goal and data")
         self.references = (
             None if objects.reference is None else Dataset.open(objects.reference, needs)
         )
@@ -61,7 +74,11 @@ class Preparation:
             self.saved = dictionaries.decode(self.dictionary_file, str(options.dictionary))
         self.surrogates = None
         if objects.surrogates:
-            self.surrogates = Surrogates(objects.surrogates, settings.execution.device, self.space)
+            self.surrogates = Surrogates(
+                objects.surrogates, model, settings.model, settings.execution.device
+            )
+            first = next(self.data.readable()).loaded
+            self.surrogates.load(first.row, first.space)
 
     @property
     def named_code(self) -> list[str]:
@@ -139,9 +156,7 @@ class Preparation:
             "list of targets": digest(repr(targets)),
             "description of the columns": digest(repr(self.space.columns)),
             "dictionary": None if self.dictionary_file is None else digest(self.dictionary_file),
-            "pool of donors": _digest(self.donors)
-            if self.attack.traits.uses_donors and own_pool
-            else None,
+            "pool of donors": _digest(*self.donors.datasets) if own_pool else None,
             "set of references": _digest(self.references) if self.references else None,
         }
 
@@ -160,5 +175,6 @@ def now() -> str:
     return datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
 
 
-def _digest(dataset: Dataset) -> str:
-    return fingerprints.of_content("".join(map(dataset.digest, dataset.items)))
+def _digest(*datasets: Dataset) -> str | None:
+    digests = [dataset.digest(item) for dataset in datasets for item in dataset.items]
+    return fingerprints.of_content("".join(digests)) if digests else None

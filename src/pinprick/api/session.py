@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pinprick.api.chance import ChanceGuard
+from pinprick.api.labelling import Labeller
 from pinprick.api.plan import Plan
 from pinprick.api.preparation import Preparation, now
 from pinprick.api.progress import Display
@@ -188,8 +189,14 @@ class Session:
             self.display.update(database)
 
         self.display.update(database)
-        self.work_through(queue, plan.experiment, answered, after_step)
+        self.work_through(queue, self.experiment(plan, answered), answered, after_step)
         return queue
+
+    def experiment(self, plan: Plan, answered: Case) -> Experiment:
+        """The plan's, once the model has given a class to each donor that needs one."""
+        oracle = self.oracle()
+        oracle.known_good = clean_query(answered)
+        return plan.given_classes(Labeller(oracle, plan.reading, self.database))
 
     def work_through(
         self,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias, TypeVar, get_args
+from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
 import numpy as np
 
@@ -44,6 +44,8 @@ class Access:
     """Whether the model takes points between the levels of an 8-bit image."""
     donors: Donors | None = None
     surrogates: Surrogates | None = None
+    class_count: int | None = None
+    """How many classes the model has, as far as that is known."""
 
 
 @dataclass
@@ -105,6 +107,8 @@ class Traits:
     worst_case: bool = True
     """Whether it can go on lowering the score of a map or a signal."""
     uses_donors: bool = False
+    donors_if: Literal["always", "targeted", "helpful"] = "always"
+    """When it is given them: always, only for a chosen class, or wherever they can be fitted to."""
     uses_surrogates: bool = False
     learns: bool = False
     """Whether it reads the dictionary, so that an input must wait for earlier ones."""

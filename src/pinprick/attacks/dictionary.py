@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from pinprick.attacks.sources import Source
 
-MOST_ENTRIES, MOST_BY_CLASS = 400, 24
-"""Room for every gene, and few enough that each input can be handed its own copy."""
+MOST_ENTRIES = 500
+"""Room for every gene."""
+SHARED_BY_CLASSES, FEWEST_BY_CLASS = 6000, 24
+"""The classes' tables are kept small enough that each input can be handed its own copy."""
 
 
 class Attempt(NamedTuple):
@@ -39,7 +41,10 @@ class Dictionary:
     def after(self, label: str, lesson: Sequence[Attempt]) -> "Dictionary":
         if not lesson:
             return self
-        own = _updated(self.by_class.get(label, {}), lesson, MOST_BY_CLASS)
+        room = min(
+            MOST_ENTRIES, max(FEWEST_BY_CLASS, SHARED_BY_CLASSES // (len(self.by_class) + 1))
+        )
+        own = _updated(self.by_class.get(label, {}), lesson, room)
         return Dictionary(
             _updated(self.overall, lesson, MOST_ENTRIES), {**self.by_class, label: own}
         )

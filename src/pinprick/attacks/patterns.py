@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from PIL import Image
 from scipy import fft, ndimage
 
 from pinprick.core.balls import length
@@ -38,6 +39,14 @@ def zoomed(tile: Array, zoom: float) -> Array:
         for plane in tile.transpose(2, 0, 1)
     ]
     return normalised(np.dstack(planes))
+
+
+def resized(field: Array, shape: Shape) -> Array:
+    if field.shape[:2] != shape[:2]:
+        planes = (Image.fromarray(plane) for plane in field.astype(np.float32).transpose(2, 0, 1))
+        size, smoothly = (shape[1], shape[0]), Image.Resampling.BILINEAR
+        field = np.dstack([np.asarray(plane.resize(size, smoothly)) for plane in planes])
+    return in_channels(field, shape[2])
 
 
 def grating(shape: Shape, period: float, angle: float, colour: Array, phase: float = 0.0) -> Array:

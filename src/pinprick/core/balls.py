@@ -38,6 +38,10 @@ class Ball(ABC):
     def largest_scale(self) -> float:
         """The scale beyond which `fill` has little left to change."""
 
+    def like(self, centre: Array, space: Space, radius: float) -> "Ball":
+        """Another ball of the same kind."""
+        return type(self)(centre, space, radius)
+
     def reported(self, distance: float) -> float:
         """A distance in the user's units."""
         return distance / self.space.unit
@@ -161,6 +165,9 @@ class L0Ball(Ball):
     @property
     def largest_scale(self) -> float:
         return max(1.0, self.centre.size / self.group / self.radius)
+
+    def like(self, centre: Array, space: Space, radius: float) -> Ball:
+        return L0Ball(centre, space, max(1.0, radius), pixels=self.group > 1)
 
     def reported(self, distance: float) -> float:
         return distance

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 import msgspec
 
 from pinprick.core.errors import InputError
+from pinprick.core.redaction import masked_body
 
 Count: TypeAlias = Annotated[int, msgspec.Meta(ge=0)]
 Positive: TypeAlias = Annotated[int, msgspec.Meta(gt=0)]
@@ -125,7 +126,7 @@ class ModelOptions:
     input_name: str | None = None
     """The input tensor's name, for a server that does not state it."""
     input_type: str | None = None
-    """The input tensor's NumPy type, such as float32, for a server that does not state it."""
+    """The input's NumPy type, or `bytes` for encoded files, for a server that does not state it."""
     input_shape: list[int] | None = None
     """One input's shape, such as 3 224 224, for a model that does not state it."""
     fixed_input: list[str] = field(default_factory=list)
@@ -133,7 +134,7 @@ class ModelOptions:
     upload_field: str | None = None
     """Send each picture to the server as this field of a multipart form."""
     body: str | None = None
-    """Send this JSON to the server, with the picture in base64 where it has {input}."""
+    """Send this JSON to the server, with the picture in base64, or the numbers, at {input}."""
 
     def __post_init__(self) -> None:
         if self.range and not 0 < self.range[1] - self.range[0] < math.inf:
@@ -199,7 +200,8 @@ class Settings:
 
     def recorded(self) -> dict[str, Any]:
         """The options that decide the results, flat."""
-        return vars(self.attack) | vars(self.goal) | vars(self.data) | vars(self.model)
+        model = vars(self.model) | {"body": self.model.body and masked_body(self.model.body)}
+        return vars(self.attack) | vars(self.goal) | vars(self.data) | model
 
 
 def flag(option: str) -> str:

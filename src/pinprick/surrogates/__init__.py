@@ -6,35 +6,57 @@ from typing import TYPE_CHECKING, Any
 
 from pinprick.core.errors import InputError
 from pinprick.core.extras import require
-from pinprick.core.space import Space
+from pinprick.core.settings import ModelOptions
+from pinprick.core.space import Array, Space
+from pinprick.models.base import Model
 
 if TYPE_CHECKING:
-    from pinprick.surrogates.gradients import Guide
+    from pinprick.surrogates.guides import Guide
+    from pinprick.surrogates.own import OwnNetwork
 
 PUBLIC = (
     "timm:resnet18.tv_in1k",
     "timm:resnet34.tv_in1k",
-    "timm:densenet121.tv_in1k",
-    "timm:convnext_tiny.fb_in1k",
     "timm:vit_small_patch16_224.augreg_in21k_ft_in1k",
+    "timm:convnext_tiny.fb_in1k",
 )
+"""The cheapest first."""
+SELF = "self"
 
 
 class Surrogates:
-    def __init__(self, models: list[Any], device: str | None, space: Space) -> None:
-        if len(space.extent) != 2 or space.channels not in (1, 3):
-            raise InputError(f"--surrogate needs pictures, not inputs of shape {space.shape}")
+    """Loaded here, so that a bad one is refused before any query; and again in each worker."""
+
+    def __init__(
+        self, given: list[Any], model: Model, options: ModelOptions, device: str | None
+    ) -> None:
         require("torch", "torch")
-        named = (os.fspath(m) if isinstance(m, os.PathLike) else m for m in models)
-        self.models = [one for m in named for one in (PUBLIC if m == "public" else [m])]
-        self.device, self.extent = device, space.extent
-        self.names = [guide.name for guide in self.guides]
+        named = [os.fspath(one) if isinstance(one, os.PathLike) else one for one in given]
+        self.model, self.options, self.device = model if SELF in named else None, options, device
+        others = (PUBLIC if one == "public" else [one] for one in named if one != SELF)
+        self.networks = [network for group in others for network in group]
+        self.extent: tuple[int, ...] = ()
+        self.names: list[str] = []
+
+    def load(self, row: Array, space: Space) -> None:
+        if self.networks and (len(space.extent) != 2 or space.channels not in (1, 3)):
+            raise InputError(f"--surrogate needs pictures, not inputs of shape {space.shape}")
+        if self.own:
+            self.own.check(row, space)
+        self.extent = space.extent
+        self.names = [SELF] * bool(self.own) + [guide.name for guide in self.guides]
 
     @cached_property
     def guides(self) -> "list[Guide]":
-        from pinprick.surrogates.gradients import Guide
+        from pinprick.surrogates.guides import open_guide
 
-        return [Guide(model, self.device, self.extent) for model in self.models]
+        return [open_guide(network, self.device, self.extent) for network in self.networks]
+
+    @cached_property
+    def own(self) -> "OwnNetwork | None":
+        from pinprick.surrogates.own import OwnNetwork
+
+        return OwnNetwork(self.model, self.options, self.device) if self.model else None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "guides"}
+        return {name: value for name, value in vars(self).items() if name not in ("guides", "own")}

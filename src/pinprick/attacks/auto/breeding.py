@@ -6,10 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from pinprick.attacks import patterns
+from pinprick.attacks.auto import sketch as sketches
 from pinprick.attacks.auto import tiles as shipped
 from pinprick.attacks.auto.selection import Selection, Trait, trait
 from pinprick.attacks.base import Target
+from pinprick.attacks.donors import picture_of
 from pinprick.attacks.sources import Gene
+from pinprick.attacks.starts import donor_point, useful_donors
 from pinprick.core.space import Array
 
 Genes = tuple[Gene, ...]
@@ -21,6 +24,16 @@ DENSE_FAMILIES = {"conv": 1.0, "mixed": 0.8, "attention": 0.5, "grating": 0.4, "
 """For maps and signals, where a texture need only confuse a neighbourhood."""
 PICTURE_FAMILIES = {"car": 3.0, "street": 1.0}
 """For segmenters alone: faint pictures of things, which a model then finds all over."""
+THING = "thing"
+"""The family of tiles that push toward one kind of thing, where a texture pushes no way at all."""
+THING_PRIORS = {"few classes": 6.0, "many classes": 1.0, "thumbnail": 0.5}
+"""Among many classes a texture lands in some other one; among few, it must push the right way."""
+FEW_CLASSES = 30
+DONOR, DONOR_PRIOR = "donor", 0.7
+"""LSDAT's idea: the detail of an input of another class, or of the chosen one."""
+DONOR_GRAIN = trait("donor grain", {7: 1.0, 21: 1.0, 63: 1.0})
+THUMBNAIL_FAMILIES = {"conv": 1.0, "mixed": 0.7, "attention": 0.5, "grating": 1.5, "stripes": 1.5}
+KIND_FATIGUE = 0.5
 FAMILY_FATIGUE = 0.75
 """Each use on this input makes a family this much less likely to be next."""
 
@@ -45,6 +58,11 @@ ERASE = {"l2": _SOME_ERASING, "linf": _SOME_ERASING, "l0": trait("erase", {0: 1.
 GRAINS = {3: 0.8, 7: 1.5, 21: 1.0}
 """The width in pixels of what counts as detail."""
 GRAIN = trait("grain", GRAINS)
+SKETCH = trait("sketch", {"none": 1.0, "coarse": 1.0, "fine": 1.0})
+RIVALS = 9
+RIVAL_FATIGUE = 0.3
+TEXTURE_SHARE = trait("texture share", {0: 1.0, 0.7: 1.0})
+"""How much of a pattern is laid over the sketch's direction."""
 
 
 class Poses(NamedTuple):
@@ -54,6 +72,8 @@ class Poses(NamedTuple):
     zoom: Trait
     zoom_if_large: Trait
     """A large picture may well be shrunk inside the model, so the tile may grow to fit."""
+    zoom_if_small: Trait
+    """Things in a thumbnail are smaller than in the photographs that the tiles were made on."""
     native_side: int
     fatigue: float
 
@@ -62,7 +82,8 @@ class Poses(NamedTuple):
         cls, turns: dict[str, float], zooms: dict[float, float], side: int, fatigue: float
     ) -> "Poses":
         or_fit = trait("zoom", {**zooms, "fit": 2.0})
-        return cls(trait("turn", turns), trait("zoom", zooms), or_fit, side, fatigue)
+        or_less = trait("zoom", {1: 2.0, 0.7: 1.5, 0.5: 1.0, 0.35: 0.7})
+        return cls(trait("turn", turns), trait("zoom", zooms), or_fit, or_less, side, fatigue)
 
 
 TEXTURE_POSES = Poses.of(
@@ -71,6 +92,7 @@ TEXTURE_POSES = Poses.of(
     224,
     0.3,
 )
+THING_POSES = Poses.of({"none": 1.0, "mirror": 1.0}, {1: 2.0, 0.8: 1.0, 1.3: 1.0}, 224, 0.6)
 PICTURE_POSES = Poses.of({"none": 2.0, "mirror": 1.0}, {1: 1.0}, 360, 0.7)
 
 
@@ -86,21 +108,64 @@ def chance(attempt: int) -> float:
     return 1 / (attempt + 1)
 
 
+def _priors(target: Target) -> dict[str, float]:
+    if target.worst_case:
+        pictures = PICTURE_FAMILIES if target.clean.labels is not None else {}
+        return DENSE_FAMILIES | pictures | {THING: THING_PRIORS["many classes"]}
+    if sketches.suits(target.space):
+        return THUMBNAIL_FAMILIES | {THING: THING_PRIORS["thumbnail"]}
+    few = target.aim.toward or 0 < (target.access.class_count or 0) <= FEW_CLASSES
+    return FAMILIES | {THING: THING_PRIORS["few classes" if few else "many classes"]}
+
+
 class Breeder:
     def __init__(self, target: Target, *, tiles: bool = True, learn: bool = True) -> None:
         self.target, self.shape = target, target.x.shape
         self.selection = Selection(target, learn)
         self.sparse = target.ball.norm == "l0"
-        priors = DENSE_FAMILIES if target.worst_case else FAMILIES
-        if target.clean.labels is not None:
-            priors = priors | PICTURE_FAMILIES
         self.banks = shipped.banks(self.sparse) if tiles and len(target.space.extent) > 1 else {}
-        self.families = {name: priors[name] for name in (*PERIODS, *self.banks) if name in priors}
+        self.kinds = trait("thing", dict.fromkeys(shipped.kinds_of_thing(), 1.0))
+        at_hand = {*PERIODS, *self.banks, *[THING] * bool(self.banks and not self.sparse)}
+        self.families = {name: prior for name, prior in _priors(target).items() if name in at_hand}
+        self.donors = useful_donors(target)
+        self.families |= {DONOR: DONOR_PRIOR} if self.donors else {}
         self.draws = 0
+        self._sketches: dict[str, list[Array]] = {}
         self._details: dict[int, Array] = {}
 
     def draw(self) -> tuple[Array, Genes]:
         """A direction for the whole input, and the genes to credit for it."""
+        if not self._sketched("coarse"):
+            return self._textured()
+        sketch = self.selection.pick(SKETCH)
+        if not (directions := self._sketched(str(sketch.value))):
+            direction, genes = self._textured()
+            return direction, (*genes, sketch)
+        ranks = trait("rival", {rank: 1 / rank for rank in range(1, len(directions) + 1)})
+        rival, share = self.selection.pick(ranks, RIVAL_FATIGUE), self.selection.pick(TEXTURE_SHARE)
+        direction, genes = directions[int(rival.value) - 1], (sketch, rival, share)
+        if not share.value:
+            return direction, genes
+        # The pattern gets no credit here, since most of any success is the sketch's.
+        return direction + float(share.value) * patterns.normalised(self._textured()[0]), genes
+
+    def smooth_directions(self, genes: Genes) -> list[Array]:
+        """The coarse sketch's, if these genes come from it: a model that follows it is smooth."""
+        smooth = Gene("sketch", "coarse") in genes and not self.sparse and not self.target.minimize
+        return self._sketched("coarse") if smooth else []
+
+    def _sketched(self, grain: str) -> list[Array]:
+        """The sketch's directions for this input, if there is a sketch."""
+        target, donors = self.target, self.target.access.donors
+        if grain not in self._sketches:
+            self._sketches[grain] = []
+            wanted = grain in sketches.GRAINS and sketches.suits(target.space)
+            if wanted and donors and (sketch := donors.fitted(sketches.fit, grain)):
+                picture, (away, toward) = picture_of(target.x, target.space), target.aim[:2]
+                self._sketches[grain] = sketch.directions(picture, away, toward, RIVALS)
+        return self._sketches[grain]
+
+    def _textured(self) -> tuple[Array, Genes]:
         field, genes, _ = self.pattern()
         norm, pick = self.target.ball.norm, self.selection.pick
         focus, erase = pick(FOCUS[norm]), pick(ERASE[norm])
@@ -119,7 +184,19 @@ class Breeder:
         """Each class that a pattern may lie `over` learns its own family."""
         gene = self.selection.pick(trait("family", self.families, over), FAMILY_FATIGUE)
         family = str(gene.value)
-        field, genes = self._grating(family) if family in PERIODS else self._tile(family)
+        if family in PERIODS:
+            field, genes = self._grating(family)
+        elif family == DONOR:
+            field, genes = self._donor_detail()
+        elif family == THING:
+            self.selection.refresh(gene)  # Its kinds tire one by one instead.
+            kind = self.selection.pick(self.kinds, KIND_FATIGUE)
+            field, genes = self._tile(str(kind.value), THING_POSES)
+            genes += (kind,)
+        else:
+            field, genes = self._tile(
+                family, PICTURE_POSES if family in PICTURE_FAMILIES else TEXTURE_POSES
+            )
         return Pattern(field, (*genes, gene), family in PICTURE_FAMILIES)
 
     def detail(self, grain: int) -> Array:
@@ -128,14 +205,18 @@ class Breeder:
             self._details[grain] = patterns.normalised(patterns.high_pass(self.target.x, grain))
         return self._details[grain]
 
-    def _tile(self, family: str) -> tuple[Array, Genes]:
-        poses, pick = (
-            PICTURE_POSES if family in PICTURE_FAMILIES else TEXTURE_POSES,
-            self.selection.pick,
-        )
+    def _donor_detail(self) -> tuple[Array, Genes]:
+        grain = self.selection.pick(DONOR_GRAIN)
+        donor = donor_point(self.target, self.donors[self.target.rng.integers(len(self.donors))])
+        return patterns.normalised(patterns.high_pass(donor, int(grain.value))), (grain,)
+
+    def _tile(self, family: str, poses: Poses) -> tuple[Array, Genes]:
+        pick = self.selection.pick
         fit = min(self.shape[:2]) / poses.native_side
         name, turn = pick(self.banks[family], poses.fatigue), pick(poses.turn)
-        zoom = pick(poses.zoom_if_large if fit > 1.5 else poses.zoom)
+        zoom = pick(
+            poses.zoom_if_large if fit > 1.5 else poses.zoom if fit > 0.5 else poses.zoom_if_small
+        )
         tile = shipped.posed(
             str(name.value), fit if zoom.value == "fit" else float(zoom.value), str(turn.value)
         )

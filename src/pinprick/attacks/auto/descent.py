@@ -8,16 +8,19 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from pinprick.attacks.auto.breeding import Breeder, chance
+from pinprick.attacks.auto.breeding import Breeder, Genes, chance
 from pinprick.attacks.auto.moves import Mover
 from pinprick.attacks.base import Candidate, Search, Steps, Target
 from pinprick.attacks.patterns import low_frequencies, normalised
+from pinprick.attacks.starts import wanted_donor
 from pinprick.core.space import Array
 
 FIRST_SCALE, WIDENING = 1.6, 1.3
 """Small steps outward, so that the first pattern to fool does so near the ball."""
 RIVALS = {"l2": 16, "linf": 40, "l0": 25}
 """How many fresh patterns challenge the first. Local changes gain least at Linf, so it has most."""
+SMOOTH_RIVALS = 5
+"""Fewer, where the leader shows that the model is nearly linear, and its slope can be learned."""
 RIVAL_STEP, STEP = 0.91, 0.97
 """How much nearer a fresh pattern, and a small change, must fool to be kept."""
 FRESH_EVERY = 8
@@ -28,11 +31,7 @@ class Foothold(NamedTuple):
     direction: Array
     scale: float
     """The smallest at which the direction is known to fool."""
-
-
-def search_outside(breeder: Breeder) -> Search:
-    foothold = yield from _tournament(breeder)
-    yield from descend(breeder, foothold)
+    genes: Genes = ()
 
 
 def then_shrink(search: Callable[[Target], Search], target: Target) -> Search:
@@ -68,15 +67,20 @@ def descend(breeder: Breeder, best: Foothold) -> Search:
             best = (yield from _challenge(breeder, best.scale * RIVAL_STEP, None)) or best
 
 
-def _tournament(breeder: Breeder) -> Steps[Foothold]:
+def tournament(breeder: Breeder, start: Array | None) -> Steps[Foothold]:
     """Widen the ball until some direction fools, then let fresh ones try to beat it."""
     target, scale = breeder.target, FIRST_SCALE
     while not (best := (yield from _challenge(breeder, scale, chance(2)))):
+        if start is not None and (yield target.ball.fill(start, scale)).fooled:
+            best = yield from _pull_in(target, Foothold(normalised(start), scale), RIVAL_STEP)
+            break
         scale = min(scale * WIDENING, target.ball.largest_scale)
         if scale == target.ball.largest_scale and (yield (far := _far_point(target))).fooled:
             best = Foothold(normalised(far - target.x), scale)
             break
     for attempt in range(RIVALS[target.ball.norm]):
+        if attempt >= SMOOTH_RIVALS and breeder.smooth_directions(best.genes):
+            break
         rival = yield from _challenge(breeder, best.scale * RIVAL_STEP, chance(attempt + 3))
         best = rival or best
     return best
@@ -85,11 +89,10 @@ def _tournament(breeder: Breeder) -> Steps[Foothold]:
 def _challenge(breeder: Breeder, scale: float, odds: float | None) -> Steps[Foothold | None]:
     target, (direction, genes) = breeder.target, breeder.draw()
     scale = _nearer(target, scale, 1)
-    if (
-        yield Candidate(target.ball.fill(direction, scale), genes if odds else (), odds or 0)
-    ).fooled:
-        return (yield from _pull_in(target, Foothold(normalised(direction), scale), RIVAL_STEP))
-    return None
+    candidate = Candidate(target.ball.fill(direction, scale), genes if odds else (), odds or 0)
+    if not (yield candidate).fooled:
+        return None
+    return (yield from _pull_in(target, Foothold(normalised(direction), scale, genes), RIVAL_STEP))
 
 
 def _pull_in(target: Target, best: Foothold, step: float) -> Steps[Foothold]:
@@ -108,7 +111,8 @@ def _nearer(target: Target, scale: float, step: float) -> float:
 
 
 def _far_point(target: Target) -> Array:
-    """Broad patches of the range's ends, for a model that no texture moves."""
-    return target.ball.fill(
-        low_frequencies(target.x.shape, 0.05, target.rng), target.ball.largest_scale
-    )
+    """A donor of the wanted class; or broad patches, for a model that no texture moves."""
+    if (donor := wanted_donor(target)) is not None:
+        return donor
+    patches = low_frequencies(target.x.shape, 0.05, target.rng)
+    return target.ball.fill(patches, target.ball.largest_scale)

@@ -1,46 +1,67 @@
-"""The default attack: learned textures first, then a search from outside the ball."""
+"""The default attack: gradients if any are given, then learned patterns, then a local search."""
 
 import itertools
 import math
 
+from pinprick.attacks.auto import slope
 from pinprick.attacks.auto.breeding import Breeder, chance
-from pinprick.attacks.auto.descent import search_outside
+from pinprick.attacks.auto.descent import descend, tournament
 from pinprick.attacks.auto.mosaic import mosaic
 from pinprick.attacks.auto.moves import Mover
 from pinprick.attacks.auto.transfer import transfer
+from pinprick.attacks.auto.white_box import white_box
 from pinprick.attacks.base import Candidate, Search, Steps, Target, attack
 from pinprick.attacks.climb import loss_of
 from pinprick.attacks.patterns import normalised
+from pinprick.attacks.sources import Gene
 from pinprick.core.space import Array
 
 TRIES_AT_THE_EDGE = 12
 """Fresh patterns seldom succeed after this many have failed, so the search moves outside."""
-TRANSFERS = 15
-"""By then the ascent has converged, and further steps repeat its answer."""
+FRESH_EVERY = 10
+ROUNDS = 12
+"""By then an ascent has converged, and further rounds repeat its answer."""
 
 
 @attack(
-    about="Learns which textures break the model",
+    about="Learns which patterns break the model",
     origin="pinprick",
+    uses_donors=True,
+    donors_if="helpful",
     uses_surrogates=True,
     learns=True,
 )
 def auto(target: Target, *, tiles: bool = True, learn: bool = True, refine: bool = True) -> Search:
     """Turning off `tiles`, `learn` or `refine` shows what each is worth."""
     breeder = Breeder(target, tiles=tiles, learn=learn)
-    if target.access.surrogates:
-        yield from _sample(breeder, 1)  # It costs no gradients, and often suffices.
-        for direction in itertools.islice(transfer(target), TRANSFERS):
-            yield Candidate(target.ball.fill(direction), ("surrogates",))
+    guided = yield from _follow_gradients(breeder)
     if not refine:
         yield from _sample(breeder, target.budget)
     elif target.clean.labels is not None:
         yield from mosaic(breeder)
     elif target.clean.loss is None:
         yield from _sample(breeder, TRIES_AT_THE_EDGE)
-        yield from search_outside(breeder)
+        yield from _search_outside(breeder, guided)
     else:
-        yield from _follow_scores(breeder)
+        yield from _follow_scores(breeder, guided)
+
+
+def _follow_gradients(breeder: Breeder) -> Steps[Array | None]:
+    """Returns the last direction, from which a search can go on."""
+    target, direction = breeder.target, None
+    if not (surrogates := target.access.surrogates):
+        return None
+    if surrogates.own:
+        for point in itertools.islice(white_box(target), ROUNDS):
+            yield Candidate(point, ("the model's own gradients",))
+            direction = point - target.x
+    if surrogates.guides:
+        if not target.aim.toward:
+            yield from _sample(breeder, 1)  # It costs no gradients, and often suffices.
+        rounds = itertools.islice(transfer(target, breeder.selection), ROUNDS)
+        for attempt, (direction, genes) in enumerate(rounds, 1):
+            yield Candidate(target.ball.fill(direction), genes, chance(attempt))
+    return direction
 
 
 def _sample(breeder: Breeder, tries: int) -> Search:
@@ -49,12 +70,23 @@ def _sample(breeder: Breeder, tries: int) -> Search:
         yield Candidate(breeder.target.ball.fill(direction), genes, chance(attempt))
 
 
-def _follow_scores(breeder: Breeder) -> Steps[None]:
+def _search_outside(breeder: Breeder, start: Array | None) -> Search:
+    best = yield from tournament(breeder, start)
+    if known := breeder.smooth_directions(best.genes):
+        yield from slope.follow_labels(breeder.target, best.direction, best.scale, known)
+    yield from descend(breeder, best)
+
+
+def _follow_scores(breeder: Breeder, start: Array | None) -> Steps[None]:
     target, mover = breeder.target, Mover(breeder)
-    best: Array = target.x
-    lowest = math.inf
+    best, lowest = target.x, math.inf
+    best_genes: tuple[Gene, ...] = ()
+    if start is not None:
+        best, lowest = normalised(start), loss_of((yield target.ball.fill(start)))
     for attempt in itertools.count(1):
-        if fresh := attempt <= TRIES_AT_THE_EDGE or attempt % 10 == 0:
+        if attempt == TRIES_AT_THE_EDGE + 1 and (known := breeder.smooth_directions(best_genes)):
+            yield from slope.follow_scores(target, best, lowest, known)
+        if fresh := attempt <= TRIES_AT_THE_EDGE or attempt % FRESH_EVERY == 0:
             direction, genes = breeder.draw()
         else:
             direction, genes = mover.propose(best), ()
@@ -62,4 +94,4 @@ def _follow_scores(breeder: Breeder) -> Steps[None]:
         if not fresh:
             mover.learn(loss < lowest)
         if loss < lowest:
-            best, lowest = normalised(direction), loss
+            best, lowest, best_genes = normalised(direction), loss, genes

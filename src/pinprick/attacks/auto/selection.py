@@ -20,8 +20,10 @@ from pinprick.core.space import Array
 
 PRIOR_WINS = 3.0
 """How much evidence it takes to move a gene away from its prior."""
-CLASS_WEIGHT = 1.0
-"""Records for the input's own class count this many times more."""
+CLASS_EVIDENCE = 8.0
+"""Once the input's own class has so many expected wins, other classes' records count half."""
+EXAMPLE_WEIGHT = 4.0
+"""What fools far outside the ball may not fool inside it, so an example is worth more wins."""
 REWARD = 0.7
 """How much each local success raises a gene's rate for the rest of this input."""
 LEAST_FATIGUE = 0.05
@@ -53,6 +55,7 @@ class Selection:
         dictionary, self.rng = target.dictionary, target.rng
         self.overall = dictionary.overall if learn else {}
         self.own_class = dictionary.by_class.get(target.kind, {}) if learn else {}
+        self.evidence = max((record.chance for record in self.own_class.values()), default=0.0)
         self.rewards: Counter[Gene] = Counter()
         self.uses: Counter[Gene] = Counter()
         self._posteriors: dict[Trait, tuple[Array, Array]] = {}
@@ -72,19 +75,28 @@ class Selection:
         self.uses[chosen] += 1
         return chosen
 
+    def refresh(self, gene: Gene) -> None:
+        """Forget that a gene has been used on this input."""
+        del self.uses[gene]
+
     def reward(self, genes: Iterable[Gene]) -> None:
         """Favour, for the rest of this input, genes that have just done best on it."""
         self.rewards.update(genes)
 
     def _posterior(self, trait: Trait) -> tuple[Array, Array]:
-        untried = Record()
         overall, own = (
-            np.array([table.get(gene, untried)[:2] for gene in trait.genes], float)
+            np.array([_evidence(table.get(gene)) for gene in trait.genes])
             for table in (self.overall, self.own_class)
         )
-        wins, exposure = (overall + CLASS_WEIGHT * own).T
+        # What turns a car into a cat is no help the other way, so a class soon goes by its own.
+        others = np.maximum(overall - own, 0) / (1 + self.evidence / CLASS_EVIDENCE)
+        wins, exposure = (own + others).T
         # The prior centres on the rate of all the trait's genes together.
         pooled = (wins.sum() + 1) / (exposure.sum() + 1)
         return wins + PRIOR_WINS, exposure + PRIOR_WINS / (
             pooled * trait.priors / trait.priors.mean()
         )
+
+
+def _evidence(record: Record | None) -> tuple[float, float]:
+    return (record.wins + EXAMPLE_WEIGHT * record.examples, record.chance) if record else (0, 0)

@@ -4,7 +4,7 @@ import itertools
 from typing import Literal
 
 from pinprick.attacks.base import Search, Target, attack
-from pinprick.attacks.donors import picture_of
+from pinprick.attacks.donors import Donors, picture_of
 from pinprick.attacks.lsdat import filling, paper
 from pinprick.attacks.sources import Borrowed
 from pinprick.core.space import Array
@@ -26,16 +26,15 @@ def lsdat(
     rule: Literal["fill", "paper"] = "fill",
     solver: Solver = "ialm",
 ) -> Search:
-    donors, picture = target.access.donors, picture_of(target.x, target.space)
-    assert donors is not None
+    donors, picture = target.access.donors or Donors([], {}), picture_of(target.x, target.space)
     sparsity = 1.0 if rule == "paper" else filling.SPARSITY
     own = donors.sparse(picture, solver, sparsity)
 
     def sparse_part(donor: str) -> Array:
         return donors.sparse(donors.pool[donor].picture, solver, sparsity)
 
+    names = donors.of_class(target.aim.toward) or donors.eligible(picture, target.label)
     # The class's dictionary, then the global one, then the rest at random.
-    names = donors.eligible(picture, target.label)
     winners = target.dictionary.winners(target.kind) + target.dictionary.winners()
     learned = [s for s in dict.fromkeys(winners) if isinstance(s, Borrowed) and s.donor in names]
     learned = learned if order == "dictionary" else []

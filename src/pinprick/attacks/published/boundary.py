@@ -7,6 +7,7 @@ import numpy as np
 
 from pinprick.attacks.base import Steps, Target
 from pinprick.attacks.patterns import low_frequencies
+from pinprick.attacks.starts import donor_that_fools
 from pinprick.core.balls import length
 from pinprick.core.space import Array
 
@@ -49,7 +50,9 @@ def approach(target: Target, fooling: Array, precision: float = PRECISION) -> St
 
 
 def noisy_start(target: Target, size: float, growth: float) -> Steps[Array]:
-    """A boundary point in the direction of the first Gaussian noise that fools."""
+    """A boundary point toward a donor of the chosen class, or the first noise that fools."""
+    if (donor := (yield from donor_that_fools(target))) is not None:
+        return (yield from approach(target, donor))
     while True:
         point = clipped(target, target.x + size * target.space.span * target.noise())
         if (yield point).fooled:

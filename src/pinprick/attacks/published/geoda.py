@@ -21,6 +21,8 @@ GROWTH = 0.6 ** (-2 / 3)
     origin="Rahmati et al. 2020",
     worst_case=False,
     shrinks=True,
+    uses_donors=True,
+    donors_if="targeted",
 )
 def geoda(target: Target) -> Search:
     boundary = yield from noisy_start(target, 0.02, 2.0)

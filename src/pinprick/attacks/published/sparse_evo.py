@@ -5,12 +5,13 @@ import math
 import numpy as np
 
 from pinprick.attacks.base import Search, Steps, Target, attack
+from pinprick.attacks.starts import donor_that_fools
 from pinprick.core.balls import L0Ball
 from pinprick.core.space import Array
 
-POPULATION, MUTATION = 10, 0.004
+POPULATION, MUTATION, TARGETED_MUTATION = 10, 0.004, 0.001
 DENSITY_STEPS = 100
-"""All three are the authors' defaults."""
+"""All are the authors' defaults."""
 
 
 @attack(
@@ -19,10 +20,19 @@ DENSITY_STEPS = 100
     norms=["l0"],
     worst_case=False,
     shrinks=True,
+    uses_donors=True,
+    donors_if="targeted",
 )
 def sparse_evo(target: Target) -> Search:
     rng, clean = target.rng, target.x.reshape(-1, target.x.shape[2])
-    pixels, values = yield from _salt_and_pepper(target)
+    if (donor := (yield from donor_that_fools(target))) is None:
+        mutation, (pixels, values) = MUTATION, (yield from _salt_and_pepper(target))
+    else:
+        mutation, pixels, values = (
+            TARGETED_MUTATION,
+            np.arange(len(clean)),
+            donor.reshape(clean.shape),
+        )
     costs = ((values - clean[pixels]) ** 2).sum(axis=1)
 
     def fitness(mask: Array) -> Steps[float]:
@@ -31,7 +41,7 @@ def sparse_evo(target: Target) -> Search:
 
     def thinned(mask: Array) -> Array:
         mask, kept = mask.copy(), np.flatnonzero(mask)
-        mask[rng.permutation(kept)[: max(1, rng.binomial(len(kept), MUTATION))]] = False
+        mask[rng.permutation(kept)[: max(1, rng.binomial(len(kept), mutation))]] = False
         return mask
 
     masks = [np.ones(len(pixels), bool)]

@@ -11,7 +11,7 @@ from pinprick.core.space import Array
 
 STEPS = (50, 200, 500, 1000, 2000, 4000, 6000, 8000)
 DIVISORS = (2, 4, 5, 6, 8, 10, 12, 15, 20)
-FIRST_SHARE = 0.3
+FIRST_SHARE, TARGETED_FIRST_SHARE = 0.3, 0.1
 """The authors' schedule, for 10,000 queries."""
 
 
@@ -24,6 +24,7 @@ def sparse_rs(target: Target, *, horizon: int = 10_000) -> Search:
     group = channels if ball.radius * ball.group >= channels else 1
     places = target.x.size // group
     count = min(places, int(ball.radius) * ball.group // group)
+    share = TARGETED_FIRST_SHARE if target.aim.toward else FIRST_SHARE
 
     def painted(corners: Array, added: int) -> Array:
         free = np.flatnonzero(corners[:, 0] == 0)
@@ -32,7 +33,7 @@ def sparse_rs(target: Target, *, horizon: int = 10_000) -> Search:
 
     def mutate(corners: Array) -> Array:
         stage = bisect.bisect_left(STEPS, target.spent * 10_000 // max(horizon, target.budget))
-        moved, corners = max(1, int(FIRST_SHARE / DIVISORS[stage] * count)), corners.copy()
+        moved, corners = max(1, int(share / DIVISORS[stage] * count)), corners.copy()
         corners[target.rng.choice(np.flatnonzero(corners[:, 0]), moved, replace=False)] = 0
         return painted(corners, moved)
 

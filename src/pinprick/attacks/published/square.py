@@ -13,6 +13,8 @@ from pinprick.core.space import Array
 
 HALVINGS = (10, 50, 200, 500, 1000, 2000, 4000, 6000, 8000)
 """The authors' schedule, for 10,000 queries."""
+AREAS, TARGETED_AREAS = {"linf": 0.05, "l2": 0.1}, {"linf": 0.01, "l2": 0.02}
+"""The authors' first squares, as shares of the picture."""
 
 
 @attack(
@@ -25,6 +27,7 @@ def square(target: Target, *, horizon: int = 10_000) -> Search:
     """`horizon` is the budget that the schedule is spread over. Shorter ones did worse."""
     height, width, channels = target.x.shape
     linf = target.ball.norm == "linf"
+    first_area = (TARGETED_AREAS if target.aim.toward else AREAS)[target.ball.norm]
 
     def window(side: int) -> tuple[slice, slice]:
         top, left = (int(target.rng.integers(n - min(side, n) + 1)) for n in (height, width))
@@ -34,7 +37,7 @@ def square(target: Target, *, horizon: int = 10_000) -> Search:
         halvings = bisect.bisect_left(
             HALVINGS, target.spent * 10_000 // max(horizon, target.budget)
         )
-        area = (0.05 if linf else 0.1) / 2**halvings * height * width
+        area = first_area / 2**halvings * height * width
         side = max(1, round(math.sqrt(area)), round(area / min(height, width)))
         change, filled, emptied = change.copy(), window(side), window(side)
         if linf:

@@ -21,6 +21,8 @@ COSINE_PRECISION = 0.01
     norms=["l2"],
     worst_case=False,
     shrinks=True,
+    uses_donors=True,
+    donors_if="targeted",
 )
 def surfree(target: Target, *, weighted: bool = True) -> Search:
     """`weighted` favours the frequencies that are strong in the input."""

@@ -1,0 +1,79 @@
+"""Projected gradient ascent on the model's own weights: what there is to find."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from pinprick.attacks.auto.transfer import bounded, brief_of
+from pinprick.attacks.base import Target
+from pinprick.attacks.donors import point_of
+from pinprick.attacks.patterns import normalised
+from pinprick.core.balls import signs
+from pinprick.core.space import Array
+from pinprick.goals.base import REFERENCE
+
+FIRST_STEPS, STEPS = (2, 8), 24
+"""Two short rounds settle most inputs. Each later one is a whole ascent from a fresh start."""
+FIRST_RATE, LAST_RATE = 1.0, 0.04
+"""Of the ball's radius. As in APGD, long steps explore and short ones converge."""
+MOMENTUM = 0.4
+
+
+def white_box(target: Target) -> Iterator[Array]:
+    """Points, each the best of one round of ascent."""
+    from pinprick.surrogates.objectives import objectives
+
+    assert target.access.surrogates and target.access.surrogates.own
+    network, space = target.access.surrogates.own, target.space
+
+    def output(point: Array) -> Any:
+        return network(space.to_row(point), space)
+
+    aims = objectives(
+        output(target.x), brief_of(target, target.x), [*map(output, _references(target))]
+    )
+    objective, direction = next(aims), 0.1 * target.noise()
+    for steps in FIRST_STEPS:
+        direction = _ascend(target, objective, direction, steps)
+        yield _point(target, direction)
+    while True:
+        direction = _ascend(target, objective, direction, STEPS)
+        yield _point(target, direction)
+        objective = next(aims)
+        if not target.worst_case:  # A map or a signal gains more from going on than from a restart.
+            direction = bounded(0.5 * target.noise(), target.ball)
+
+
+def _ascend(target: Target, objective: Any, direction: Array, steps: int) -> Array:
+    assert target.access.surrogates and target.access.surrogates.own
+    network, space, ball = target.access.surrogates.own, target.space, target.ball
+    best, highest, momentum = direction, -math.inf, np.zeros_like(direction)
+    for step in range(steps):
+        row = space.to_row(_point(target, direction))
+        value, found = network.gradient(row, space, objective)
+        if value > highest:
+            best, highest = direction, value
+        gradient = space.to_point(found) - space.to_point(np.zeros_like(found))
+        momentum = MOMENTUM * momentum + normalised(gradient.astype(np.float32))
+        rate = LAST_RATE + (FIRST_RATE - LAST_RATE) * (1 - step / steps) ** 2
+        uphill = signs(momentum, momentum) if ball.norm == "linf" else normalised(momentum)
+        direction = bounded(direction + rate * uphill, ball)
+    # The last step has not been measured. It is trusted if the ascent was still gaining.
+    return direction if value == highest else best
+
+
+def _point(target: Target, direction: Array) -> Array:
+    ball = target.ball
+    if ball.norm == "l0":
+        return ball.fill(direction)
+    entries = direction.size if ball.norm == "l2" else 1
+    return ball.project(direction * (ball.radius / math.sqrt(entries)))
+
+
+def _references(target: Target) -> Iterator[Array]:
+    donors, space = target.access.donors, target.space
+    if donors and REFERENCE in target.aim.toward:
+        for name in donors.of_class((REFERENCE,)):
+            yield point_of(donors.pool[name].picture, target.x.shape, space)

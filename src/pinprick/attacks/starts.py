@@ -1,0 +1,40 @@
+"""The donors that suit an input. An attack on a chosen class may start from one of that class."""
+
+from pinprick.attacks.base import Steps, Target
+from pinprick.attacks.donors import point_of
+from pinprick.core.space import Array
+
+MOST_TRIES = 10
+"""The model may get a donor wrong, but seldom so many."""
+
+
+def useful_donors(target: Target) -> list[str]:
+    """Those of the chosen class, or else those of any class but the input's own."""
+    if not (donors := target.access.donors):
+        return []
+    if target.aim.toward:
+        return donors.of_class(target.aim.toward)
+    return donors.not_of_class(target.aim.away)
+
+
+def wanted_donors(target: Target) -> list[str]:
+    """By name, in random order."""
+    donors = target.access.donors
+    names = donors.of_class(target.aim.toward) if donors else []
+    return [names[index] for index in target.rng.permutation(len(names))] if names else []
+
+
+def wanted_donor(target: Target) -> Array | None:
+    return next((donor_point(target, name) for name in wanted_donors(target)), None)
+
+
+def donor_that_fools(target: Target) -> Steps[Array | None]:
+    for name in wanted_donors(target)[:MOST_TRIES]:
+        if (yield (point := donor_point(target, name))).fooled:
+            return point
+    return None
+
+
+def donor_point(target: Target, name: str) -> Array:
+    assert target.access.donors is not None
+    return point_of(target.access.donors.pool[name].picture, target.x.shape, target.space)
