@@ -9,14 +9,17 @@ from pinprick.api.preparation import Preparation
 from pinprick.api.statement import statement
 from pinprick.attacks.base import Access
 from pinprick.attacks.donors import Donors
+from pinprick.core.blocks import BlockSize
 from pinprick.core.errors import InputError
 from pinprick.core.labels import Truth
 from pinprick.core.settings import refuse_unused
+from pinprick.core.sizes import Size
 from pinprick.core.space import Array
 from pinprick.data.dataset import Dataset
 from pinprick.engine.experiment import Experiment
 from pinprick.goals import choose_goal
 from pinprick.goals.base import REFERENCE, Stop, Wishes
+from pinprick.models.pipeline import side_seen
 from pinprick.readings import AnyReading
 from pinprick.store.facts import Given, Settled
 
@@ -61,7 +64,7 @@ class Plan:
         self.experiment = Experiment(
             reading=reading,
             goal=goal,
-            size=prepared.size,
+            size=self._size(),
             search=prepared.attack.search,
             access=self._access(self.pools),
             budget=settings.attack.budget,
@@ -84,6 +87,15 @@ class Plan:
             model_version=prepared.model.version,
             given=self._given(),
         )
+
+    def _size(self) -> Size:
+        """`auto` searches a large picture in blocks, unless the answer says where things are."""
+        prepared, size = self.prepared, self.prepared.size
+        is_placed = self.goal.stops is Stop.WORST_CASE or self.task == "detection"
+        has_gradients = prepared.surrogates and prepared.surrogates.own
+        if prepared.attack.name != "auto" or is_placed or has_gradients:
+            return size
+        return BlockSize(size.norm, size.text, side_seen(prepared.model))
 
     def given_classes(self, labeller: Labeller) -> Experiment:
         """The experiment, once donors that need a class and have no label have been given one."""

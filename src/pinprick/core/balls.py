@@ -55,10 +55,14 @@ class LinfBall(Ball):
     norm = "linf"
 
     def distance(self, point: Array) -> float:
-        return float(np.abs(self._difference(point)).max())
+        change = self._difference(point)
+        return float(np.abs(change, out=change).max())
 
     def project(self, change: Array) -> Array:
-        return self._within(self.centre + np.clip(change, -self.radius, self.radius), self.radius)
+        point = np.clip(np.broadcast_to(change, self.centre.shape), -self.radius, self.radius)
+        point = point.astype(np.result_type(point, self.centre), copy=False)
+        point += self.centre
+        return self._within(point, self.radius)
 
     def fill(self, direction: Array, scale: float = 1.0) -> Array:
         radius, point = self.radius * scale, signs(direction, self.centre)
@@ -76,7 +80,7 @@ class LinfBall(Ball):
         return max(1.0, self.space.span / self.radius)
 
     def _within(self, point: Array, radius: float) -> Array:
-        point = self.space.nearest(point)
+        point = self.space.nearest_in_place(point)
         if self.space.may_round_outward:
             # Float addition may land just beyond the radius.
             while (over := np.abs(self._difference(point)) > radius).any():
