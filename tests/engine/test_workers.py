@@ -88,10 +88,15 @@ def test_workers_that_keep_dying_stop_the_run():
         pinprick.run(dies_in_a_worker, images(), workers=2)
 
 
-def test_more_workers_than_the_cluster_holds_is_refused(cluster):
+def test_workers_that_the_cluster_cannot_place_are_awaited_and_then_given_up(
+    cluster, monkeypatch, caplog
+):
+    for name in ("SECONDS_TO_PLACE", "SECONDS_IN_SILENCE", "SECONDS_BETWEEN_NOTES"):
+        monkeypatch.setattr(f"pinprick.engine.workers.cluster.{name}", 2 if "PLACE" in name else 1)
     write_onnx("model.onnx")
-    with pytest.raises(pinprick.InputError, match="more than Ray's 2 CPUs"):
+    with pytest.raises(pinprick.IncompleteError, match="of 3 workers have not started"):
         pinprick.run("model.onnx", images(), ray=cluster, workers=3)
+    assert "each needs 1 CPU, and the cluster has" in caplog.text
 
 
 @pytest.mark.parametrize("address", ["local", "auto"])

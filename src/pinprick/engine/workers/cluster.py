@@ -2,15 +2,19 @@
 
 import contextlib
 import logging
-import math
 import os
+import time
 from collections.abc import Iterator
 from typing import Any
 
-from pinprick.core.errors import InputError, describe
+from pinprick.core.errors import IncompleteError, InputError, describe
 from pinprick.core.extras import require
 from pinprick.engine.events import Job, Progress
 from pinprick.engine.workers.pool import SECONDS_TO_CLOSE, RemoteWorkers, Setup, Worker
+
+SECONDS_TO_PLACE = 600
+"""Enough for a cloud to start a node."""
+SECONDS_IN_SILENCE, SECONDS_BETWEEN_NOTES = 10, 60
 
 
 class RayWorkers(RemoteWorkers):
@@ -26,15 +30,19 @@ class RayWorkers(RemoteWorkers):
         self.owns_connection = not self.ray.is_initialized()
         if self.owns_connection:
             self._connect(address)
+        self.needs = _needs(setup, device)
         self.actors: dict[int, Any] = {}
         self.steps: dict[Any, int] = {}
         try:
-            self.actor_class = self.ray.remote(**self._resources(device))(Worker)
+            self.actor_class = self.ray.remote(
+                num_cpus=self.needs["CPU"], num_gpus=self.needs["GPU"]
+            )(Worker)
             self.shared_setup = self.ray.put(self.pickled_setup)
             for worker in range(size):
                 self._spawn(worker)
+            self._await_places()
         except BaseException:
-            self._disconnect()
+            self._end()
             raise
 
     def start_step(self, worker: int, jobs: list[Job], erratic: bool) -> None:
@@ -47,9 +55,7 @@ class RayWorkers(RemoteWorkers):
                 with contextlib.suppress(self.ray.exceptions.RayError):
                     yield self.ray.get(step)
         finally:
-            for actor in self.actors.values():
-                self.ray.kill(actor)
-            self._disconnect()
+            self._end()
 
     def _spawn(self, worker: int) -> None:
         if worker in self.actors:
@@ -64,22 +70,22 @@ class RayWorkers(RemoteWorkers):
         except self.ray.exceptions.RayError as error:
             return worker, describe(error)
 
-    def _resources(self, device: str | None) -> dict[str, Any]:
-        """Each worker's part of the cluster. Ray sets the number of threads to match."""
-        nodes = [node["Resources"].get("CPU", 0) for node in self.ray.nodes() if node["Alive"]]
-        fitting = [
-            cpus
-            for cpus in range(1, int(max(nodes)) + 1)
-            if sum(node // cpus for node in nodes) >= self.size
-        ]
-        if not fitting:
-            raise InputError(f"--workers {self.size} is more than Ray's {sum(nodes):g} CPUs")
-        gpus = 0 if device == "cpu" else self.ray.cluster_resources().get("GPU", 0)
-        return {
-            "num_cpus": max(fitting),
-            "num_gpus": 1 / math.ceil(self.size / gpus) if gpus else 0,
-            "scheduling_strategy": "SPREAD",
-        }
+    def _await_places(self) -> None:
+        """A cluster that is busy, or is scaling up, places workers late or never."""
+        waiting = [actor.__ray_ready__.remote() for actor in self.actors.values()]
+        deadline, patience = time.monotonic() + SECONDS_TO_PLACE, SECONDS_IN_SILENCE
+        while waiting := self.ray.wait(waiting, num_returns=len(waiting), timeout=patience)[1]:
+            free = self.ray.available_resources()
+            needs = " and ".join(f"{n:g} {kind}" for kind, n in self.needs.items() if n)
+            has = " and ".join(f"{free.get(k, 0):g} {k}" for k, n in self.needs.items() if n)
+            state = (
+                f"{len(waiting)} of {self.size} workers have not started; each needs {needs}, "
+                f"and the cluster has {has} free"
+            )
+            if time.monotonic() > deadline:
+                raise IncompleteError(f"{state}. Give fewer --workers, or try again later.")
+            logging.getLogger("pinprick").warning("Waiting for Ray: %s.", state)
+            patience = SECONDS_BETWEEN_NOTES
 
     def _connect(self, address: str) -> None:
         try:
@@ -87,6 +93,14 @@ class RayWorkers(RemoteWorkers):
         except (ConnectionError, ValueError) as error:
             raise InputError(f"cannot reach Ray at {address}: {error}") from None
 
-    def _disconnect(self) -> None:
+    def _end(self) -> None:
+        for actor in self.actors.values():
+            self.ray.kill(actor)
         if self.owns_connection:
             self.ray.shutdown()
+
+
+def _needs(setup: Setup, device: str | None) -> dict[str, int]:
+    """One core, as Ray then sets one thread; and a GPU only if the model is to run on one."""
+    stated = device or setup.connection.model.capabilities.runtime
+    return {"CPU": 1, "GPU": int("cuda" in stated.lower())}

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -61,7 +62,8 @@ class ProcessWorkers(RemoteWorkers):
         self.pipes[worker], theirs = Pipe()
         # Unlike the standard library's, this kind of process does not run the user's script again.
         self.processes[worker] = LokyProcess(target=_serve, args=(theirs,), env=environment)
-        self.processes[worker].start()
+        with _ignoring_ctrl_c():
+            self.processes[worker].start()
         theirs.close()
         self._send(worker, (self.pickled_setup, self.allowances[worker]))
 
@@ -83,6 +85,19 @@ class ProcessWorkers(RemoteWorkers):
         process.terminate()
         process.join(SECONDS_TO_CLOSE)
         self.senders[worker].submit(self.pipes.pop(worker).close)
+
+
+@contextlib.contextmanager
+def _ignoring_ctrl_c() -> Iterator[None]:
+    """A child inherits this, so it prints no traceback if Ctrl-C comes while it is loading."""
+    with contextlib.ExitStack() as undo:
+        if threading.current_thread() is threading.main_thread() and signal.getsignal(
+            signal.SIGINT
+        ):
+            undo.callback(
+                signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN)
+            )
+        yield
 
 
 def _serve(pipe: Connection) -> None:
