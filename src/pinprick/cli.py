@@ -129,6 +129,7 @@ def run(
     *,
     out: Path | None = None,
     fail_above: str | None = None,
+    stop_early: bool = False,
     attack: Attack = None,
     failure: Failure = None,
     known: Data = None,
@@ -148,11 +149,16 @@ def run(
         The run folder; the same command resumes there. By default, a new one in pinprick-runs.
     fail_above
         Exit with status 1 if the fooling rate exceeds this, such as 30%.
+    stop_early
+        End once the rate is plainly above or below --fail-above; wrong at most 1 time in 100.
     """
     from pinprick.api import gate
 
     limit = None if fail_above is None else gate.parse_rate(fail_above)
+    if stop_early and limit is None:
+        raise InputError("--stop-early has no effect without --fail-above")
     options = _flat(attack, failure, known, feeding, execution, server)
+    options["stop_early"] = fail_above if stop_early else None
     with _folder(out, lambda path: (path / "run.db").exists()) as folder:
         result = pinprick.run(model, data, out=folder, progress=True, **options)
     _show(result)

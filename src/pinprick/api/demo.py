@@ -4,7 +4,7 @@ import importlib.resources
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from pinprick.core import png
 from pinprick.store.files import write_new
@@ -24,11 +24,10 @@ SUBJECTS = {
 
 
 def write_photographs(folder: Path) -> Path:
-    """Each subject and its mirror image. They stay, so that the report's command can repeat it."""
+    """A folder for each class. They stay, so that the report's command can repeat it."""
     bundled = Path(str(importlib.resources.files("skimage"))) / "data"
     for label, (name, box) in SUBJECTS.items():
         with Image.open(bundled / name) as photograph:
             subject = photograph.convert("RGB").crop(box)
-        for view, image in {"photograph": subject, "mirrored": ImageOps.mirror(subject)}.items():
-            write_new(folder / label / f"{view}.png", png.encode(np.asarray(image)))
+        write_new(folder / label / name, png.encode(np.asarray(subject)))
     return folder

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from pinprick.api import trust
 from pinprick.api.arguments import Objects, sort_arguments
+from pinprick.api.gate import parse_rate
 from pinprick.api.preparation import Preparation
 from pinprick.api.progress import Display
 from pinprick.api.results import Run
@@ -35,19 +36,22 @@ def run(
     out: str | os.PathLike[str] | None = None,
     *,
     progress: bool = False,
+    stop_early: float | str | None = None,
     **options: Any,
 ) -> Run:
     """Find how few queries it takes to make `model` fail on `data`.
 
     `options` are those of `pinprick run --help`, with underscores. The results are stored in `out`,
     where the same call resumes; without it they last as long as the returned `Run`.
+    `stop_early` is a rate: testing ends once the fooling rate is plainly above or below it.
 
     Raises `InputError` for bad input, and `IncompleteError` if the run had to stop early. Either
     has the results so far, if there are any, as its `run`.
     """
     options |= {"attack": attack, "norm": norm, "eps": eps, "budget": budget, "seed": seed}
     objects, settings = sort_arguments(data, labels, options)
-    result = stored_in(out, lambda folder: _conduct(model, objects, settings, folder, progress))
+    limit = None if stop_early is None else parse_rate(str(stop_early))
+    result = stored_in(out, lambda to: _conduct(model, objects, settings, to, progress, limit))
     if out is not None:
         result.export()
     return result
@@ -70,7 +74,9 @@ def stored_in(out: str | os.PathLike[str] | None, work: Callable[[Path], Result]
     return result
 
 
-def _conduct(model: Any, objects: Objects, settings: Settings, out: Path, progress: bool) -> Run:
+def _conduct(
+    model: Any, objects: Objects, settings: Settings, out: Path, progress: bool, limit: float | None
+) -> Run:
     adapter = open_model(model, settings.model, settings.execution, settings.server)
     with contextlib.closing(adapter):
         prepared, session = Preparation(adapter, objects, settings), None
@@ -78,6 +84,7 @@ def _conduct(model: Any, objects: Objects, settings: Settings, out: Path, progre
         try:
             with claim(out) as folder, Display(settings, enabled=progress) as display:
                 session = Session(prepared, folder, display, prepared.facts())
+                session.stop_early_at = limit
                 worked = session.conduct()
         except BaseException as error:
             if session:

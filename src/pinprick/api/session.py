@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pinprick.api.chance import ChanceGuard
+from pinprick.api.early import EarlyStop
 from pinprick.api.labelling import Labeller
 from pinprick.api.plan import Plan
 from pinprick.api.preparation import Preparation, now
@@ -58,6 +59,8 @@ class Session:
     ) -> None:
         """Take the folder for this run, or refuse it if it holds another. No query is sent."""
         self.prepared, self.display, self.started = prepared, display, prepared.started
+        self.stop_early_at: float | None = None
+        """A gate's limit: the run ends once its rate is plainly above or below this."""
         self.spent_elsewhere = 0
         """Rows that count toward --max-queries, but that another folder stores."""
         self.plan = self._resume_or_begin(folder, facts)
@@ -123,6 +126,10 @@ class Session:
         self.display.begin(database.settled.statement, len(plan.data.items))
         try:
             queue = self._attack(plan, answered)
+            if (tested := len(queue.dataset.items)) < len(plan.data.items):
+                self.display.say(f"Stopped early: {tested:,} inputs make the gate's answer plain.")
+                database.keep_first(tested)
+                plan.data = queue.dataset
             self._keep_dictionary(plan, queue)
             self._conclude(plan)
         finally:
@@ -183,7 +190,12 @@ class Session:
         queue = InputQueue(plan.data, database, prepared.saved.dictionary, learns, lag)
         guard = ChanceGuard(database, settled.class_count or len(prepared.data.labels))
 
+        limit = self.stop_early_at
+        early = None if limit is None else EarlyStop(database, limit)
+
         def after_step() -> None:
+            if early and queue.todo and early.is_due(queue.settled):
+                queue.cut_short()
             if settled.has_accuracy:
                 guard.check(queue.settled)
             self.display.update(database)
@@ -211,8 +223,7 @@ class Session:
         setup = _Setup(
             experiment, self.connection, clean_query(answered), oracle.meter.allowance, procedure
         )
-        # One batch more than can be in flight, so that batches stay full as inputs finish.
-        capacity = oracle.batch_size(self.prepared.space) * (self.connection.slots + 1)
+        capacity = oracle.capacity(self.prepared.space)
         workers = start_workers(setup, execution.workers, execution.device, execution.ray)
         drive(workers, queue, capacity, watch)
 

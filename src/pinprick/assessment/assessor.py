@@ -7,7 +7,7 @@ from pinprick.api.preparation import now
 from pinprick.assessment import changes, defences
 from pinprick.assessment.grid import Grid, goes_upward
 from pinprick.assessment.levels import Level, LevelFinder
-from pinprick.assessment.mitigation import PENETRATIVE_INPUTS, Mitigator
+from pinprick.assessment.mitigation import PENETRATIVE_INPUTS, Mitigator, afresh
 from pinprick.assessment.options import Scope
 from pinprick.assessment.procedures import FirstLook
 from pinprick.assessment.runner import Runner
@@ -40,12 +40,13 @@ class Assessor:
         for level in self.levels:
             columns = ladder.sizes if goes_upward(level) else ladder.rungs
             each += level.budget * len(columns)
-        once = 0
-        if self.defends:
-            afresh = sum(level.budget for level in (self.levels[0], *self.levels[1:][-1:]))
-            each += filters + 2 * (filters + 2) + afresh * (2 * filters + 1)
-            once = self.levels[0].budget * min(PENETRATIVE_INPUTS, len(self.plan.data.items))
-        return each * len(self.plan.data.items) + once
+        inputs = len(self.plan.data.items)
+        if not self.defends:
+            return each * inputs
+        budgets = sum(level.budget for level in (self.levels[0], *self.levels[1:][-1:]))
+        each += filters + 2 * (filters + 2)  # The clean input, and two examples.
+        defended = afresh(inputs) * budgets * (2 * filters + 1)
+        return each * inputs + defended + self.levels[0].budget * min(PENETRATIVE_INPUTS, inputs)
 
     def conduct(self) -> None:
         self.runner.look(FirstLook(self.everyday.tried, self.defends))

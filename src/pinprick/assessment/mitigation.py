@@ -12,8 +12,15 @@ MOST_HANDLED = 500
 """Every worker is sent all of these examples."""
 PENETRATIVE_INPUTS = 30
 """It spends some 60 queries on each, whether or not it succeeds."""
+FEWEST_AFRESH = 50
+"""Each defence is attacked on a quarter of the inputs or this many, which can show 25 points."""
 RISK = 0.05 / (len(defences.FILTERS) + 1)
 """Shared among the mitigations, so that the best of several is not recommended by luck."""
+
+
+def afresh(inputs: int) -> int:
+    """On how many of the inputs each defence is attacked."""
+    return min(inputs, max(FEWEST_AFRESH, inputs // 4))
 
 
 class Mitigator:
@@ -27,8 +34,9 @@ class Mitigator:
         suspicions = {p: self.first.notes[p].suspicion or 0.0 for p in self.judged}
         self.threshold = defences.threshold(list(suspicions.values()))
         self.alarms = {p for p, suspicion in suspicions.items() if self._flags(suspicion)}
-        self._held: dict[str, list[tuple[Level, set[int], set[int]]]] = {}
-        """For each defence and level: the inputs that are right when clean, and those that held."""
+        self.sample = set(sorted(self.judged)[: afresh(len(self.judged))])
+        self._results: dict[str, tuple[set[int], list[Effect]]] = {}
+        """For each defence, the inputs that are right behind it, and its effect under attack."""
 
     def handle_examples(self) -> None:
         self._handle("auto", list(self.grid.fooled(self.size, self.levels[-1]).values()))
@@ -43,8 +51,8 @@ class Mitigator:
 
     def attack_afresh(self) -> None:
         for stage in defences.FILTERS:
-            unharmed = {p for p in self.judged if not self.first.notes[p].failed[str(stage)]}
-            self._attack(str(stage), defences.Filter(stage), unharmed)
+            right = {p for p in self.judged if str(stage) in self.first.notes[p].right_through}
+            self._attack(str(stage), defences.Filter(stage), right)
         if self.threshold is not None:
             self._attack("check", defences.Check(self.threshold), self.eligible - self.alarms)
 
@@ -72,14 +80,14 @@ class Mitigator:
                 name=name,
                 title=titles.get(name, defences.CHECK),
                 clean_before=len(self.eligible) / len(self.judged),
-                clean_after=len(results[0][1]) / len(self.judged),
+                clean_after=len(right) / len(self.judged),
                 stored_examples_stopped=Rate.of(
                     not notes.failed[name] if name in titles else self._flags(notes.suspicion or 0)
                     for notes in self.handled["auto"]
                 ),
-                attacked_afresh=[self._effect(level, held) for level, _, held in results],
+                attacked_afresh=effects,
             )
-            for name, results in self._held.items()
+            for name, (right, effects) in self._results.items()
         ]
 
     def _flags(self, suspicion: float) -> bool:
@@ -95,21 +103,21 @@ class Mitigator:
         self.handled[attack] = [step.notes[p] for p in sorted(step.with_status("skipped"))]
 
     def _attack(
-        self, name: str, defence: defences.Filter | defences.Check, positions: set[int]
+        self, name: str, defence: defences.Filter | defences.Check, right: set[int]
     ) -> None:
         """With the weakest access, and then the survivors with the strongest."""
-        results, right = [], None
+        effects, held = [], right & self.sample
         for level in (self.levels[0], *self.levels[1:][-1:]):
-            wanted = dict.fromkeys(sorted(positions), level.budget)
+            wanted = dict.fromkeys(sorted(held), level.budget)
             title = f"{name} {level.name}"
             step, _ = self.runner.attack(title, level, self.size, wanted, defence=defence)
-            right = step.with_status("fooled", "survived") if right is None else right
-            positions = step.with_status("survived")
-            results.append((level, right, positions))
-        self._held[name] = results
+            held = step.with_status("survived")
+            effects.append(self._effect(level, held))
+        self._results[name] = right, effects
 
     def _effect(self, level: Level, held: set[int]) -> Effect:
-        before, n = self.eligible - set(self.grid.fooled(self.size, level)), len(self.judged)
+        before = (self.eligible & self.sample) - set(self.grid.fooled(self.size, level))
+        n = len(self.sample)
         gained, lost = len(held - before), len(before - held)
         return Effect(
             access=level.name,

@@ -16,6 +16,8 @@ CLEAN = "clean"
 class Notes(msgspec.Struct, omit_defaults=True):
     failed: dict[str, bool] = {}
     """For each change or filter, by name: whether the model fails once it is applied."""
+    right_through: list[str] = []
+    """The filters behind which the model gets the input right."""
     suspicion: float | None = None
     """How far the filters move the model's answer."""
     fits: list[tuple[str, str]] = []

@@ -143,4 +143,6 @@ class _Asker:
             passed = changes.through(row, self.space, stage)
             seen.append((yield from self.predict(passed, "filter", keep_as=str(stage))))
             notes.failed[str(stage)] = self.fails(seen[-1])
+            skipped = isinstance(self.experiment.goal.expect(self.job.case, seen[-1]), Skip)
+            notes.right_through += [str(stage)] * (not skipped and not notes.failed[str(stage)])
         notes.suspicion = defences.suspicion(self.experiment, self.job.case, unfiltered, seen)

@@ -1,6 +1,7 @@
 """The engine: it keeps many trials alive, and fills each batch with one query from each."""
 
 import concurrent.futures
+import itertools
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -82,9 +83,9 @@ class Engine:
                 live = _Live(job.position, trial, deque(job.journal))
                 self._advance(live, None)  # Sending None starts a generator.
             while self.waiting and len(self.ready) + len(self.flying) < self.slots:
-                batch = self._next_batch()
-                self.meter.charge(self.oracle.cost(_queries(batch)))
-                self.ready.append(batch)
+                for batch in self._next_batches():
+                    self.meter.charge(self.oracle.cost(_queries(batch)))
+                    self.ready.append(batch)
         except PinprickError as error:
             self.progress.stop = error
         return self._report()
@@ -104,7 +105,7 @@ class Engine:
         return progress
 
     def _exchange(self) -> None:
-        crowded = len(self.ready) + len(self.flying) > 1
+        crowded = self.slots > 1 and len(self.ready) + len(self.flying) > 1
         while self.ready:
             batch = self.ready.popleft()
             if self.threads:
@@ -148,15 +149,20 @@ class Engine:
             live.journal.clear()
             self.waiting.append(live)
 
-    def _next_batch(self) -> Batch:
-        batch = [live for live in self.waiting if live.query.alone][:1]
-        if not batch:
-            first = self.waiting[0]
-            form, size = first.form, self.oracle.batch_size(first.query.space)
-            batch = [live for live in self.waiting if live.form == form][:size]
-        taken = set(batch)
+    def _next_batches(self) -> list[Batch]:
+        """One batch, or a batch's worth of rows that each go alone, so that they share a step."""
+        first = self.waiting[0]
+        size = self.oracle.batch_size(first.query.space)
+        if chosen := [live for live in self.waiting if live.query.alone]:
+            chosen = chosen[: 1 if self.threads or self.oracle.capabilities.fixed_rows else size]
+            batches = [[live] for live in chosen]
+        else:
+            form = first.form
+            chosen = list(itertools.islice((w for w in self.waiting if w.form == form), size))
+            batches = [chosen]
+        taken = set(chosen)
         self.waiting = [live for live in self.waiting if live not in taken]
-        return batch
+        return batches
 
 
 def _queries(batch: Batch) -> list[Query]:

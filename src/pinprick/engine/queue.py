@@ -45,6 +45,14 @@ class InputQueue:
         while self.settled < len(self.dataset.items) and self.settled not in self.open:
             self.settled += 1
 
+    def cut_short(self) -> None:
+        """End the data after the last input that has begun."""
+        count = len(self.dataset.items)
+        while self.todo and self.todo[-1] == count - 1:
+            self.open.remove(count := self.todo.pop())
+        self.dataset = self.dataset.first(count)
+        self.settled = min(self.settled, count)
+
     def startable(self, most: int) -> int:
         """How many inputs, up to `most`, need wait for no other."""
         count = 0
@@ -57,15 +65,18 @@ class InputQueue:
     def take(self, count: int) -> list[Job]:
         """The next inputs. One that cannot be read is finished here, as an error."""
         for index in range(min(len(self.todo), count + LOADED_AHEAD) if count else 0):
-            if (position := self.todo[index]) not in self._loading:
-                self._loading[position] = self._loader.submit(
-                    self.dataset.load, self.dataset.items[position]
-                )
+            item = self.dataset.items[position := self.todo[index]]
+            # An array is ready sooner than a thread could hand it over.
+            if isinstance(item.source, str) and position not in self._loading:
+                self._loading[position] = self._loader.submit(self.dataset.load, item)
         jobs = []
         for _ in range(count):
             position = self.todo.popleft()
             try:
-                case = self._loading.pop(position).result()
+                loading = self._loading.pop(position, None)
+                case = (
+                    loading.result() if loading else self.dataset.load(self.dataset.items[position])
+                )
             except SampleError as error:
                 label = self.dataset.items[position].label
                 label = label if isinstance(label, int | str) else None

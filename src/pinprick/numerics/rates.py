@@ -35,3 +35,17 @@ def paired_interval(
     spread = math.sqrt((first + second - (first - second) ** 2) / (pairs + 2))
     half = NormalDist().inv_cdf(1 - risk / 2) * spread
     return max(-1.0, first - second - half), min(1.0, first - second + half)
+
+
+def rules_out(rate: float, hits: int, trials: int, risk: float) -> bool:
+    """Robbins's mixture test of whether `rate` can be the true one.
+
+    It may be asked after every trial, and rules out the truth with a chance of at most `risk`.
+    """
+    misses = trials - hits
+    if (hits and rate == 0) or (misses and rate == 1):
+        return True
+    # The likelihood of the outcomes under `rate`, and averaged over all rates, as logarithms.
+    stated = hits * math.log(rate or 1) + misses * math.log(1 - rate or 1)
+    average = math.lgamma(hits + 1) + math.lgamma(misses + 1) - math.lgamma(trials + 2)
+    return average - stated >= -math.log(risk)

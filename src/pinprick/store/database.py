@@ -102,6 +102,12 @@ class Database:
             query = "INSERT OR IGNORE INTO inputs VALUES (?, ?, ?, ?, NULL, NULL, NULL)"
             self.sql.executemany(query, inputs)
 
+    def keep_first(self, count: int) -> None:
+        """Drop inputs that have not begun, which leaves the run that `--limit count` would be."""
+        with self.sql:
+            self.sql.execute("DELETE FROM inputs WHERE position >= ?", (count,))
+            self._note(settings=self.facts.settings | {"limit": count})
+
     def note(self, **facts: Any) -> None:
         with self.sql:
             self._note(**facts)
