@@ -32,7 +32,7 @@ def assessed(options, name, **more):
 
 
 def economy(options):
-    """Each deliberate cell against `run` at its usual budget, paired on the same inputs."""
+    """Each deliberate cell against `run` with the same budget, paired on the same inputs."""
     field = options.data / "field"
     heading(
         "Model",
@@ -57,6 +57,7 @@ def economy(options):
                 eps=cell.size,
                 sees="labels" if cell.access == "labels" else "scores",
                 surrogate=SURROGATES.get(cell.access, []),
+                budget=cell.budget,
                 limit=options.limit,
             )
             separate += run.queries
@@ -69,8 +70,9 @@ def economy(options):
         grid = sum(cell.queries for cell in cells) + len(record.inputs)
         worst, p_value, where = min(gaps)
         row(
-            name, cells[0].n, separate, grid, f"{grid / separate:.2f}", f"{record.queries / separate:.2f}",
-            len(cells), f"{100 * sum(gap for gap, *_ in gaps) / len(gaps):+.1f}",
+            name, cells[0].n, separate, grid, f"{grid / separate:.2f}",
+            f"{record.queries / separate:.2f}", len(cells),
+            f"{100 * sum(gap for gap, *_ in gaps) / len(gaps):+.1f}",
             f"{100 * worst:+.0f} ({where})", f"{p_value:.2g}",
         )  # fmt: skip
 

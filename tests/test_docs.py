@@ -12,11 +12,14 @@ from pinprick.cli import app, main
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # What a command names, if it needs no download, server or data of the reader's.
-AT_HAND = re.compile(r"pinprick (attacks|run model\.onnx images/|(verify|report) runs/)")
+AT_HAND = re.compile(r"pinprick (attacks|(run|assess) model\.onnx images/|(verify|report) runs/)")
 pytestmark = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-def test_examples_run(page, tmp_path):
+def test_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        "pinprick.assessment.levels._is_one_picture", lambda _: False
+    )  # No download.
     write_onnx("model.onnx")
     write_images(tmp_path / "images", images(12))  # Enough to hold every class.
     namespace = {}

@@ -5,7 +5,7 @@ from msgspec import structs
 from pinprick.api.plan import Plan
 from pinprick.api.preparation import now
 from pinprick.assessment import changes, defences
-from pinprick.assessment.grid import Grid, goes_upward
+from pinprick.assessment.grid import Grid, shares_budget
 from pinprick.assessment.levels import Level, LevelFinder
 from pinprick.assessment.mitigation import PENETRATIVE_INPUTS, Mitigator, afresh
 from pinprick.assessment.options import Scope
@@ -38,7 +38,7 @@ class Assessor:
         ladder, filters = self.runner.ladder, len(defences.FILTERS)
         each = 1 + sum(len(change.amounts) for change in self.everyday.tried)
         for level in self.levels:
-            columns = ladder.sizes if goes_upward(level) else ladder.rungs
+            columns = ladder.rungs if shares_budget(level) else ladder.sizes
             each += level.budget * len(columns)
         inputs = len(self.plan.data.items)
         if not self.defends:
@@ -49,6 +49,8 @@ class Assessor:
         return each * inputs + defended + self.levels[0].budget * min(PENETRATIVE_INPUTS, inputs)
 
     def conduct(self) -> None:
+        for level in self.levels:  # The answers that label donors then serve as clean ones.
+            self.runner.session.experiment(level.plan, self.runner.answered)
         self.runner.look(FirstLook(self.everyday.tried, self.defends))
         self.has_looked = True
         facts = structs.replace(self.database.facts, gave_another_answer=None)

@@ -18,14 +18,18 @@ class Example(NamedTuple):
 
 
 def goes_upward(level: Level) -> bool:
-    """Whether the sizes are taken smallest first, each with a budget of its own.
+    """Whether the sizes are taken smallest first, so that an input is tried at each until it falls.
 
-    An attack that fails costs a whole budget, so they are usually taken largest first and share
-    one, and an input that holds is not tried at smaller sizes. That is unsafe for a model that can
-    refuse, which may catch only the larger changes. It is slow with the weights, where the
-    smallest size often settles them all.
+    An attack that fails costs its whole budget, so they are usually taken largest first, and an
+    input that holds is not tried at smaller sizes. That is unsafe for a model that can refuse,
+    which may catch only the larger changes.
     """
-    return level.name == "weights" or bool(level.plan.prepared.settings.goal.abstain)
+    return bool(level.plan.prepared.settings.goal.abstain)
+
+
+def shares_budget(level: Level) -> bool:
+    """Whether one budget serves all sizes: an input that was slow to fall seldom falls at less."""
+    return not (goes_upward(level) or level.has_gradients)
 
 
 class Grid:
@@ -54,8 +58,11 @@ class Grid:
             step, learned = self.runner.attack(name, level, size, wanted, learned)
             self.add(step, size, level)
             self.steps[size, level.name] = step
-            for position, finding in () if upward else step.found.items():
-                left[position] -= level.budget if finding.status == "survived" else finding.queries
+            for position, finding in step.found.items():
+                if finding.status == "survived" and not upward:
+                    left[position] = 0
+                elif shares_budget(level):
+                    left[position] -= finding.queries
 
     def add(self, step: Step, size: Size, level: Level) -> None:
         for position in sorted(step.with_status("fooled")):

@@ -4,16 +4,23 @@ import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from pinprick.api.plan import Plan
 from pinprick.api.preparation import Preparation
+from pinprick.assessment.changes import holds_pictures
 from pinprick.assessment.options import ACCESS_LEVELS
 from pinprick.core.errors import InputError
-from pinprick.core.space import Array
+from pinprick.core.space import Array, Space
+from pinprick.core.stages import Stage
 from pinprick.engine.experiment import Experiment
 from pinprick.goals.base import Stop
+from pinprick.models.pipeline import Pipeline
+from pinprick.report.words import WITH_GRADIENTS
+from pinprick.surrogates import SELF, Surrogates
 
-GRADIENT_BUDGET = 10
-"""Gradients do their work between queries, and gain little after this many."""
+QUERIES_A_ROUND, FEWEST_ROUNDS = 25, 3
+"""With gradients, each query follows a round of work that costs as much as dozens of queries."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,10 @@ class Level:
     plan: Plan
     budget: int
     seed: int
+
+    @property
+    def has_gradients(self) -> bool:
+        return self.plan.prepared.surrogates is not None
 
     @property
     def rank(self) -> int:
@@ -33,6 +44,16 @@ class Level:
         goal = copy.copy(self.plan.goal)
         vars(goal)["stops"] = Stop.FIRST_FAILURE
         return replace(self.plan.experiment, goal=goal, budget=self.budget, seed=self.seed)
+
+    def knowing(self, stage: Stage) -> Experiment:
+        """An attacker who has the weights has a filter before them too, and ascends through it."""
+        prepared, experiment = self.plan.prepared, self.experiment
+        space, settings = prepared.space, prepared.settings
+        if self.name != "weights" or space.dtype != np.uint8 or space.channel_axis != 2:
+            return experiment
+        filtered = Pipeline(prepared.model, [stage])
+        surrogates = Surrogates([SELF], filtered, settings.model, settings.execution.device)
+        return replace(experiment, access=replace(experiment.access, surrogates=surrogates))
 
 
 @dataclass(frozen=True)
@@ -71,14 +92,17 @@ class LevelFinder:
             raise InputError(
                 "the attack already steers by the whole answer, and has no use for more"
             )
-        surrogates = {"surrogates": self.surrogates or ["public"], "weights": ["self"]}.get(
-            name, []
-        )
-        plan = self._plan(
-            "auto", "scores" if has_scores and name != "labels" else "labels", surrogates
-        )
-        budget = plan.experiment.budget
-        return Level(name, plan, min(budget, GRADIENT_BUDGET) if surrogates else budget, self.seed)
+        prepared = self.base.prepared
+        if name == "surrogates" and not self.surrogates and not _is_one_picture(prepared.space):
+            raise InputError("the public models to practise on take pictures")
+        if name == "weights" and not prepared.model.capabilities.runtime.startswith(WITH_GRADIENTS):
+            raise InputError("gradients need a torch module, an ONNX file or a published model")
+        surrogates = {"surrogates": self.surrogates or ["public"], "weights": [SELF]}.get(name, [])
+        sees = "scores" if has_scores and name != "labels" else "labels"
+        budget = prepared.settings.attack.budget
+        if surrogates:
+            budget = min(budget, max(FEWEST_ROUNDS, budget // QUERIES_A_ROUND))
+        return Level(name, self._plan("auto", sees, surrogates), budget, self.seed)
 
     def _plan(self, attack: str, sees: Any, surrogates: list[Any]) -> Plan:
         prepared = self.base.prepared
@@ -87,3 +111,7 @@ class LevelFinder:
         objects = replace(prepared.objects, attack=attack, surrogates=surrogates)
         changed = Preparation(prepared.model, objects, replace(prepared.settings, attack=options))
         return Plan(changed, self.base.reading, self.references)
+
+
+def _is_one_picture(space: Space) -> bool:
+    return holds_pictures(space) and len(space.extent) == 2

@@ -37,6 +37,7 @@ class Cell(msgspec.Struct, frozen=True, kw_only=True):
     fooling_rate: float | None
     fooling_rate_interval: tuple[float, float]
     unconfirmed: int = 0
+    budget: int | None = None
     queries: int | None = None
     """What this cell's own step sent. Everyday changes share one step."""
     title: str

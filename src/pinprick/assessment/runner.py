@@ -78,6 +78,8 @@ class Runner(contextlib.ExitStack):
         """Attack the inputs at these positions. Also returns what the attack has learned."""
         step = self._step(name, level, size, allowances, defence)
         experiment, prepared = level.experiment, level.plan.prepared
+        if isinstance(defence, defences.Filter) and step.unfinished():
+            experiment = level.knowing(defence.stage)
         worst_case = level.plan.goal.stops is Stop.WORST_CASE
         search = Rationed(
             experiment.search,

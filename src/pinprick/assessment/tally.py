@@ -117,6 +117,7 @@ def _deliberate(assessor: Assessor, kind: str) -> Iterator[Cell]:
                     unconfirmed=sum(
                         f.unconfirmed for p, f in step.found.items() if p not in fooled
                     ),
+                    budget=level.budget,
                     queries=step.database.spent.total(),
                     title=wording.norm_title(size.norm, kind),
                     amount=size.text,
