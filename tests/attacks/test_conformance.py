@@ -12,12 +12,22 @@ from pinprick.attacks.catalogue import ATTACKS, traits_of
 from pinprick.core.sizes import Size
 from pinprick.core.space import space_of
 
+STRIPS = np.array([[0, 0, 0.3, 1], [0.35, 0, 0.65, 1], [0.7, 0, 1, 1], [0, 0, 1, 1]])
+
+
+def detector(batch):
+    """Three objects that are found unless their logit is near 0, and one that always is."""
+    scores = np.pad(np.tanh(np.abs(linear(batch)) / 3), [(0, 0), (0, 1)], constant_values=1)
+    return np.array([np.column_stack([STRIPS, row, range(4)]) for row in scores])
+
+
 TASKS = {
     "classification": (linear, {}),
     "multilabel": (linear, {"threshold": 0}),
     "regression": (linear, {"tolerance": 4}),
     "embedding": (linear, {"threshold": 0.7}),
     "segmentation": (brightness_map, {"fooled_at": 0.9}),
+    "detection": (detector, {"box_format": "xyxy"}),
     "signal": (brightness_map, {"fooled_at": 0.9}),
 }
 
@@ -50,7 +60,12 @@ class Case:
 
 TRAITS = {name: traits_of(function) for name, function in ATTACKS.items()}
 DENSE = ("segmentation", "signal")
-CASES = [Case(name, norm, "classification") for name in TRAITS for norm in TRAITS[name].norms]
+CASES = [Case("auto", norm, "detection") for norm in EPS]
+CASES += [Case(name, "linf", "detection") for name in ("noise", "square", "prfa")]
+CASES += [Case("auto", "linf", "detection", (("sees", "labels"),))]
+del TRAITS["prfa"]  # It is for detectors alone.
+CASES = []
+CASES += [Case(name, norm, "classification") for name in TRAITS for norm in TRAITS[name].norms]
 CASES += [
     Case(name, norm, task)
     for name, traits in TRAITS.items()
@@ -89,6 +104,7 @@ def test_examples_are_what_was_sent_and_lie_inside_the_ball(case):
     sent, space = {row.tobytes() for row in recorder.rows}, space_of(data[0])
     limit = Size(case.norm, EPS[case.norm]).radius(space) / (1 if case.norm == "l0" else 255)
     saved = [s for s in run.samples if s.example]
+    keeps_the_worst = case.is_dense or case.task == "detection"
     assert saved
     assert all(row.dtype == np.uint8 for row in recorder.rows)
     for sample in saved:
@@ -99,7 +115,7 @@ def test_examples_are_what_was_sent_and_lie_inside_the_ball(case):
         queries, values = zip(*sample.trace, strict=True)
         assert list(queries) == sorted(set(queries))
         assert list(values) == sorted(values, reverse=True)
-        assert values[-1] == (sample.score if case.is_dense else sample.distance)
+        assert values[-1] == (sample.score if keeps_the_worst else sample.distance)
         if case.task == "classification":
             assert linear(example[None]).argmax() != linear(original[None]).argmax()
     verified = pinprick.verify(run, case.model)
@@ -130,7 +146,7 @@ def test_a_ball_of_size_zero_changes_nothing(case):
 def test_odd_shapes(case, shape):
     def model(batch):
         if not case.is_dense:
-            return linear(batch)
+            return case.model(batch)
         return brightness_map(
             batch.transpose(0, 2, 3, 1)
             if shape == (3, 9, 8)
@@ -145,6 +161,8 @@ def test_odd_shapes(case, shape):
 @pytest.mark.parametrize("level", [0, 128, 255])
 def test_a_constant_model_on_a_blank_image_is_inconclusive(case, level):
     model = (lambda batch: np.full(batch.shape[:3], 0.9)) if case.is_dense else constant
+    if case.task == "detection":
+        model = lambda batch: detector(np.zeros_like(batch))  # noqa: E731
     run = case.run(model, np.full((1, 12, 16, 3), level, np.uint8), budget=60)
     assert [(s.status in ("survived", "skipped"), s.example) for s in run.samples] == [(True, None)]
     assert run.summary["inconclusive"]
@@ -164,7 +182,7 @@ def test_nan_is_an_error_and_spoils_no_other_input(case):
     def outcome(model):
         return results(case.run(model, data, budget=6, **learning_off))
 
-    learning_off = {"lag": 9} if TRAITS[case.attack].learns else {}
+    learning_off = {"lag": 9} if traits_of(ATTACKS[case.attack]).learns else {}
     found = outcome(model)
     assert spoilt
     assert [status for _, status, *_ in found].count("error") == 1
@@ -181,6 +199,9 @@ def test_nan_is_an_error_and_spoils_no_other_input(case):
     ids=["waveform", "features", "volume"],
 )
 def test_other_arrays_work_or_are_declined_before_any_query(case, data, eps):
+    if case.task == "detection":
+        pytest.skip("boxes need pictures")
+
     def scores(batch):
         values = (batch - data.mean()) / data.std()
         return linear(values * 50 + 128) if not case.is_dense else values * 3

@@ -9,7 +9,7 @@ from helpers import Recorder, constant
 
 import pinprick
 from pinprick.attacks import patterns
-from pinprick.attacks.auto.gauge import Gauge
+from pinprick.attacks.auto.gauge import MapGauge
 from pinprick.attacks.auto.tiles import tiles
 
 GREY = np.full((1, 64, 64, 3), 128, np.uint8)
@@ -41,7 +41,7 @@ def likeness_to_a_car(change):
 
 
 def gauge_of(labels):
-    return Gauge(SimpleNamespace(x=labels[..., None], clean=SimpleNamespace(labels=labels)))
+    return MapGauge(SimpleNamespace(x=labels[..., None], clean=SimpleNamespace(labels=labels)))
 
 
 def test_the_patchwork_beats_any_single_pattern():
@@ -103,8 +103,8 @@ def test_false_pixels_count_for_less_as_the_overlap_falls():
     gauge, grown, shrunk = gauge_of(SQUARE), SQUARE.copy(), SQUARE.copy()
     grown[26:38, 22:26], shrunk[26:38, 26] = True, False
     gain, loss = (gauge.damage(SimpleNamespace(labels=labels)) for labels in (grown, shrunk))
-    assert gauge.leads(gain, loss, overlap=1.0)[32, 26]
-    assert gauge.leads(loss, gain, overlap=0.1)[32, 26]
+    assert gauge.leads(gain, loss, loss=1.0)[32, 26]
+    assert gauge.leads(loss, gain, loss=0.1)[32, 26]
 
 
 @pytest.mark.parametrize("labels", [SQUARE, np.zeros_like(SQUARE), 7 * SQUARE.astype(np.int32)])

@@ -111,27 +111,6 @@ def test_numbers_that_may_not_be_scores_are_asked_about(model, option):
         pinprick.run(model, images())
 
 
-YOLO = np.concatenate([np.full((4, 50), 9.0), np.full((3, 50), 0.01)])
-
-
-@pytest.mark.parametrize(
-    ("reply", "task"),
-    [
-        (
-            [{"label": "cat", "score": 0.9, "box": {"xmin": 1, "ymin": 1, "xmax": 5, "ymax": 5}}],
-            None,
-        ),
-        ({"boxes": np.ones((1, 4)), "labels": np.ones(1, int), "scores": np.ones(1)}, None),
-        (YOLO, "signal"),
-        (YOLO.T, None),
-        ([], "detection"),
-    ],
-)
-def test_a_detector_is_not_taken_for_anything_else(reply, task):
-    with pytest.raises(pinprick.InputError, match="detection is not supported"):
-        pinprick.run(lambda batch: [reply] * len(batch), images(), task=task)
-
-
 GREY = np.full((1, 16, 16, 3), 128, np.uint8)
 ORGAN, LESION = np.pad(np.ones((12, 12), bool), 2), np.pad(np.ones((4, 4), bool), 6)
 

@@ -41,6 +41,7 @@ class Plan:
             names_given=prepared.objects.classes is not None,
             has_targets=data.items[0].target is not None,
             has_masks=data.items[0].mask is not None,
+            true_classes=data.box_classes,
             skips_background=capabilities.skips_background,
             references=references,
         )

@@ -13,7 +13,7 @@ from pinprick.api.donors import choose_donors
 from pinprick.attacks.catalogue import choose_attack
 from pinprick.core import fingerprints
 from pinprick.core.errors import InputError
-from pinprick.core.settings import Settings, refuse_unused
+from pinprick.core.settings import OBJECT_GOALS, Settings, refuse_unused
 from pinprick.core.sizes import Size
 from pinprick.core.space import Space
 from pinprick.core.userfile import UserObject
@@ -165,6 +165,8 @@ def own_goal(goal: Any) -> Any:
     """The user's function, from itself or from file.py:name."""
     if goal is None or callable(goal):
         return goal
+    if goal in OBJECT_GOALS:
+        return None
     if not (source := UserObject.find(str(goal))):
         raise InputError(f"--goal takes file.py:function, not {goal}")
     source.function  # noqa: B018 (a file that cannot be loaded is refused now)

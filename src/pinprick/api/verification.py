@@ -10,13 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from pinprick.api import trust
+from pinprick.api.evidence import detector_hints
 from pinprick.api.preparation import own_goal
 from pinprick.api.results import Run
 from pinprick.core import codec
+from pinprick.core.boxes import Boxes
 from pinprick.core.errors import IncompleteError, InputError, PinprickError, describe
-from pinprick.core.labels import Truth
-from pinprick.core.settings import Settings
-from pinprick.core.space import Array
+from pinprick.core.labels import Truth, name_of
+from pinprick.core.scenes import Scene
+from pinprick.core.settings import OBJECT_GOALS, Settings
+from pinprick.core.space import Array, Column, Space
 from pinprick.data import formats
 from pinprick.data.dataset import Case
 from pinprick.engine.events import Finding, Query
@@ -76,7 +79,8 @@ def verify(run: Run | str | os.PathLike[str], model: Any = None, **options: Any)
             trust.require_known(facts.model, "--model")
         # Only what decides results is taken from the folder: never a header, a device or a cluster.
         stored = {k: v for k, v in facts.settings.items() if k in Settings().recorded()}
-        if (goal := given.pop("goal", None) or stored.get("goal")) and not options.get("goal"):
+        goal = given.pop("goal", None) or stored.get("goal")
+        if goal and goal not in OBJECT_GOALS and not options.get("goal"):
             trust.require_known(goal, "--goal")
         adapter, settings = _open(facts.model if model is None else model, stored, given)
         with contextlib.closing(adapter):
@@ -101,6 +105,7 @@ class _Verifier:
         # Two Python objects may share a name, so only a file or an address can be the run's own.
         self.own = self.capabilities.reopenable and self.capabilities.name == database.facts.model
         selector = Selector(settings.model.output, database.facts.labelled, bool(goal))
+        self.hints = detector_hints(model, settings)
         meter = Meter(settings.execution.max_queries or math.inf)
         self.oracle = Oracle(Connection(model, selector), meter)
         # A survivor's worst example has a score to check, but nothing to say of another model.
@@ -162,6 +167,8 @@ class _Verifier:
         loaded = formats.decode(str(row.example), self.database.example(row.position), needs)
         arrays = self.database.report_arrays(row.position)
         pair, space = [arrays.get("original", loaded.row), loaded.row], loaded.space
+        columns = (Column(name, space.low, space.high) for name in self.database.facts.column_names)
+        space = replace(space, columns=tuple(columns))
         if not self.own and space.kind == "image" and space.channel_axis == 2:
             pair = [self.capabilities.framing.apply(values, int(space.high)) for values in pair]
             space = formats.picture_space(pair[0], int(space.high))
@@ -170,7 +177,18 @@ class _Verifier:
                 f"{self.capabilities.name} takes inputs of another size than the run's"
             )
         case = Case(row.id, replace(loaded, row=pair[0], space=space), mask=arrays.get("mask"))
+        if row.finding and row.finding.scene and self.settings.data.boxes:
+            case = replace(case, boxes=self._true_boxes(row.finding.scene, loaded.space, space))
         return case, pair[1], "original" in arrays
+
+    def _true_boxes(self, scene: Scene, stored: Space, framed: Space) -> Boxes:
+        boxes = Boxes.from_stored(scene.truth)
+        if self.own:
+            return boxes
+        placement = self.capabilities.framing.placement(stored.extent, framed.extent)
+        names = [name_of(label, self.settled.class_names) for label in boxes.labels.tolist()]
+        labels = names if self.settled.class_names else boxes.labels
+        return Boxes.of(placement.apply(boxes.corners), labels, crowds=boxes.crowds)
 
     def _truth(self, finding: Finding) -> Truth | None:
         """Without labels, the clean class of the run's own model is the right one."""
@@ -206,6 +224,7 @@ class _Verifier:
             threshold=options.threshold,
             class_names=self.capabilities.class_names or self.settled.class_names,
             refusals=tuple(options.abstain),
+            detector=self.hints,
         )
         return survey(self.oracle, self._originals(), known)[0]
 
@@ -222,6 +241,7 @@ class _Verifier:
             class_names=self.capabilities.class_names or self.settled.class_names,
             has_targets=any(finding.target is not None for _, finding in self.saved),
             has_masks=next(self._originals()).mask is not None,
+            true_classes=set() if self.settings.data.boxes else None,
             skips_background=self.capabilities.skips_background,
             references=codec.unpack(references) if references else None,
         )

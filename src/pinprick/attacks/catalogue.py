@@ -18,6 +18,7 @@ from pinprick.attacks.published.cgba import cgba
 from pinprick.attacks.published.dla import dla
 from pinprick.attacks.published.dpattack import dpattack
 from pinprick.attacks.published.geoda import geoda
+from pinprick.attacks.published.prfa import prfa
 from pinprick.attacks.published.sparse_evo import sparse_evo
 from pinprick.attacks.published.sparse_rs import sparse_rs
 from pinprick.attacks.published.square import square
@@ -31,7 +32,7 @@ from pinprick.goals.base import Goal, Stop
 
 _BUILT_IN: tuple[Callable[..., Search], ...] = (
     *(auto, lsdat, penetrative, noise, dla, adba, dpattack),
-    *(surfree, cgba, geoda, sparse_evo, square, sparse_rs),
+    *(surfree, cgba, geoda, sparse_evo, square, sparse_rs, prfa),
 )
 ATTACKS = {function.__name__.replace("_", "-"): function for function in _BUILT_IN}
 UNDECLARED = Traits(learns=True, uses_surrogates=True)
@@ -59,10 +60,10 @@ class Attack:
     def sees_scores(self, goal: Goal[Any, Any], has_scores: bool, options: AttackOptions) -> bool:
         """Whether it is to be shown scores. Raises if it cannot pursue the goal."""
         if goal.stops is Stop.WORST_CASE:
-            refuse_unused(options, "minimize", "a map or a signal, whose worst example is kept")
+            refuse_unused(options, "minimize", "a model whose worst example is kept")
             if not self.traits.worst_case:
                 raise InputError(
-                    f"{self.name} cannot lower the score of a map or a signal; try auto"
+                    f"{self.name} cannot lower the score of a map, a signal or a detector; try auto"
                 )
         needs_loss = self.traits.needs_loss or goal.stops is Stop.WORST_CASE
         needed = self.traits.needs_scores or (needs_loss and not goal.loss_from_labels)
@@ -73,7 +74,8 @@ class Attack:
                 f"{self.name if needed else '--sees scores'} needs scores, but the model returns "
                 "labels only; if another of its outputs holds them, name it with --output"
             )
-        return needed or (goal.sees_scores if options.sees is None else options.sees == "scores")
+        by_default = goal.sees_scores and has_scores
+        return needed or (by_default if options.sees is None else options.sees == "scores")
 
 
 def choose_attack(given: Any, options: AttackOptions, values: Mapping[str, Any]) -> Attack:

@@ -25,6 +25,8 @@ Task: TypeAlias = Literal[
     "detection",
     "signal",
 ]
+BoxFormat: TypeAlias = Literal["xyxy", "xywh", "cxcywh", "yxyx"]
+OBJECT_GOALS = ("hide", "mislabel", "appear")
 
 
 @dataclass(kw_only=True)
@@ -64,7 +66,7 @@ class GoalOptions:
     task: Task | None = None
     """What the model does, if its output leaves that open."""
     only_class: list[str] = field(default_factory=list)
-    """Attack only inputs, tags or pixels of this class, by name or index. Repeatable."""
+    """Attack only inputs, tags, pixels or objects of this class, by name or index. Repeatable."""
     target: list[str] = field(default_factory=list)
     """Only this answer counts as failure. Repeatable; or give the CSV a `target` column."""
     abstain: list[str] = field(default_factory=list)
@@ -72,15 +74,17 @@ class GoalOptions:
     top_k: Positive | None = None
     """An answer is right if the right class is among this many of the best."""
     goal: str | None = None
-    """Your own test, as file.py:failed, where failed(clean, new) takes two raw outputs."""
+    """For a detector: hide, mislabel or appear. Or your own failed(clean, new), as file.py:name."""
     threshold: Finite | None = None
-    """Where a probability, a logit, a tag or a cosine match turns positive."""
+    """Where a probability, a logit, a tag, a detection or a cosine match turns positive."""
     tolerance: str | None = None
     """How far a regression may move, in its units or as 10%; for a transcript, the word errors."""
     reference: str | None = None
     """Embeddings: inputs that an example must not come to match."""
     fooled_at: Annotated[float, msgspec.Meta(ge=0, lt=1)] | None = None
-    """A map or a signal is fooled when its score falls to this share of the clean one (0.5)."""
+    """A map or a signal (0.5), or a detector, is fooled when this share of its score is left."""
+    box_format: BoxFormat | None = None
+    """What a box's four numbers are: corners, top left and size, centre and size, or y first."""
     ignore: int | None = None
     """Segmentation: the mask value that is not scored."""
 

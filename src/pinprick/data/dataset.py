@@ -4,17 +4,19 @@ import contextlib
 import itertools
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xxhash
 
+from pinprick.core.boxes import Boxes
 from pinprick.core.errors import InputError, SampleError, describe
-from pinprick.core.labels import ClassNames, Truth
+from pinprick.core.labels import ClassNames, Label, Truth
 from pinprick.core.space import Array
 from pinprick.data import batches, columns, formats, masks, sources
+from pinprick.data.boxes import Annotation, fit_boxes, read_boxes
 from pinprick.data.contents import Contents, Source
 from pinprick.data.formats import Loaded, Needs
 
@@ -28,6 +30,7 @@ class Item:
     source: Source
     mask: Source | None = None
     target: Truth | None = None
+    boxes: Annotation | None = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Case:
     mask: Array | None = None
     target: Truth | None = None
     """The one answer that counts as failure for this input."""
+    boxes: Boxes | None = None
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,8 @@ class Dataset:
     needs: Needs
     class_names: ClassNames | None = None
     """What the data itself calls its labels."""
+    categories: dict[int, str] = field(default_factory=dict)
+    """The ids and names of the true boxes' classes, if they have both."""
 
     @classmethod
     def open(cls, data: Any, needs: Needs, given: Annotations | None = None) -> "Dataset":
@@ -84,7 +90,20 @@ class Dataset:
         )
         items = list(itertools.starmap(Item, zip(*fields, strict=True)))
         names = [[text] for text in found.class_names or () if given.labels is None]
-        return cls(name, items, _with_bounds(needs, found, given.columns), names or None)
+        dataset = cls(name, items, _with_bounds(needs, found, given.columns), names or None)
+        return dataset if given.boxes is None else dataset._with_boxes(given.boxes)
+
+    def _with_boxes(self, source: Any) -> "Dataset":
+        truth = read_boxes(source, [item.id for item in self.items])
+        pairs = zip(self.items, truth.annotations, strict=True)
+        # Subfolders of a detector's pictures are batches or cameras, and not classes.
+        items = [replace(item, label=None, boxes=boxes) for item, boxes in pairs]
+        return replace(self, items=items, categories=truth.categories)
+
+    @property
+    def box_classes(self) -> set[Label] | None:
+        given = [item.boxes.boxes.labels.tolist() for item in self.items if item.boxes]
+        return set().union(*given) if given else None
 
     def shuffled(self, seed: int) -> "Dataset":
         """In a seeded order that ignores the data's own, so that any prefix is a fair sample."""
@@ -113,7 +132,9 @@ class Dataset:
             batches.release(item.source)
         except Exception as error:  # Decoders raise all kinds of error on a damaged file.
             raise SampleError(f"cannot be read: {describe(error)}") from error
-        return Case(item.id, loaded, item.label, mask, item.target)
+        framing = self.needs.framing
+        boxes = fit_boxes(item.boxes, loaded, framing, item.source) if item.boxes else None
+        return Case(item.id, loaded, item.label, mask, item.target, boxes)
 
     def readable(self) -> Iterator[Case]:
         """The inputs that load, in order. Raises if there is none."""
@@ -141,6 +162,7 @@ class Dataset:
             batches.release(part)
         if self.needs.palette:
             digest.update(repr(self.needs.palette).encode())
+        digest.update(bytes(item.boxes or b""))
         return digest.hexdigest()
 
 

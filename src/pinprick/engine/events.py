@@ -10,6 +10,7 @@ import msgspec
 from pinprick.attacks.dictionary import Attempt, Dictionary
 from pinprick.core.errors import PinprickError
 from pinprick.core.labels import Label, Truth
+from pinprick.core.scenes import Scene
 from pinprick.core.space import Array, Space
 from pinprick.data.dataset import Case
 
@@ -57,6 +58,7 @@ class Finding(msgspec.Struct, omit_defaults=True):
     """What the dictionary files it under."""
     classes: list[tuple[Label, bool]] = []
     """The classes at stake, and whether each failed."""
+    scene: Scene | None = None
     distance: float | None = None
     trace: list[tuple[int, float]] = []
     """Each improvement: the query, and the distance or the worst score that it reached."""

@@ -53,10 +53,15 @@ class Keeper(ABC):
     def finish(self) -> Asking[None]:
         yield from ()
 
-    def _again(self, seen: Observation) -> Asking[Assessment]:
+    @property
+    def reported(self) -> Observation:
+        """The answer that the result describes."""
+        return self.best.seen if self.best else self.clean
+
+    def _again(self, seen: Observation) -> Asking[Observation]:
         again = yield from self.examiner.observe(seen.row, "confirmation")
         self.steadiness.erratic |= not alike(again.prediction.values, seen.prediction.values)
-        return again.assessment
+        return again
 
 
 class NearestFailure(Keeper):
@@ -82,7 +87,7 @@ class NearestFailure(Keeper):
         for side, seen in enumerate((example, self.clean)):
             asked, before = 0, seen.assessment
             while asked < (ERRATIC if self.steadiness.erratic else repeats)[side]:
-                now, asked = (yield from self._again(seen)), asked + 1
+                now, asked = (yield from self._again(seen)).assessment, asked + 1
                 if now.failed != before.failed or not self.examiner.goal.repeats(before, now):
                     return False
                 loss = before.answer.loss
@@ -95,7 +100,7 @@ class WorstCase(Keeper):
     """The lowest score is kept, failure or not, and is confirmed once the attack has ended."""
 
     def wants(self, assessment: Assessment) -> bool:
-        return _score(assessment) < _score((self.best.seen if self.best else self.clean).assessment)
+        return _score(assessment) < _score(self.reported.assessment)
 
     def offer(self, example: Example) -> Asking[bool]:
         self.best, self.score = example, _score(example.seen.assessment)
@@ -110,12 +115,13 @@ class WorstCase(Keeper):
         self.score = _score(self.clean.assessment)
         if self.best is None:
             return
-        assessments = [self.best.seen.assessment, (yield from self._again(self.best.seen))]
+        repeats = [self.best.seen, (yield from self._again(self.best.seen))]
         for _ in range(ERRATIC.clean * self.steadiness.erratic):
-            assessments.append((yield from self._again(self.best.seen)))
-            if (yield from self._again(self.clean)).failed:
+            repeats.append((yield from self._again(self.best.seen)))
+            if (yield from self._again(self.clean)).assessment.failed:
                 raise SampleError("the model's own randomness is enough to count as a failure")
-        mildest = max(assessments, key=_score)
+        self.best = self.best._replace(seen=max(repeats, key=lambda seen: _score(seen.assessment)))
+        mildest = self.best.seen.assessment
         self.score = min(_score(mildest), self.score)
         self.trace = [(query, max(score, self.score)) for query, score in self.trace]
         if self.first_success and not mildest.failed:

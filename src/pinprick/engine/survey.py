@@ -13,9 +13,12 @@ from pinprick.engine.events import Query
 from pinprick.engine.oracle import Oracle
 from pinprick.readings import forms
 from pinprick.readings.base import Evidence, Raw, Reading, UnclearOutputError, as_array
+from pinprick.readings.box_lists import is_empty
 from pinprick.readings.settling import settle
 
 MOST_PROBES, MOST_FAILURES = 6, 4
+MOST_EMPTY = 60
+"""A detector shows the form of its boxes only on a picture in which it finds something."""
 FAR_PROBES = 4
 """Only for lists of names, whose length shows whether they are a ranking or tags."""
 
@@ -29,7 +32,9 @@ def survey(
     """
     answered: list[tuple[Case, Raw]] = []
     failures: list[Exception] = []
-    for case in itertools.islice(cases, MOST_PROBES):
+    for case in itertools.islice(cases, MOST_EMPTY):
+        if len(failures) + sum(not is_empty(raw) for _, raw in answered) == MOST_PROBES:
+            break
         try:
             answered.append((case, oracle.ask([clean_query(case)])[0]))
         except IncompleteError:
@@ -65,7 +70,15 @@ def _is_settled(evidence: Evidence) -> bool:
 def _evidence(known: Evidence, answered: list[tuple[Case, Raw]]) -> Evidence:
     cases, outputs = zip(*_sound(answered), strict=True)
     labels = [case.label for case in cases]
-    return replace(known, outputs=list(outputs), labels=labels, space=cases[0].loaded.space)
+    spaces, boxes = [case.loaded.space for case in cases], [case.boxes for case in cases]
+    return replace(
+        known,
+        outputs=list(outputs),
+        labels=labels,
+        space=spaces[0],
+        spaces=spaces,
+        true_boxes=boxes,
+    )
 
 
 def _sound(answered: list[tuple[Case, Raw]]) -> list[tuple[Case, Raw]]:

@@ -1,5 +1,6 @@
 """The whole test of one input. The attack only proposes; this rounds and checks the ball."""
 
+import copy
 from dataclasses import replace
 
 import numpy as np
@@ -57,6 +58,7 @@ class Trial:
         row, experiment = self.case.loaded.row, self.experiment
         prediction = yield from self.examiner.predict(row, "clean")
         self.examiner.expected = self.goal.expect(self.case, prediction)
+        self.finding.scene = self.goal.scene(self.case, prediction, prediction)
         if isinstance(self.examiner.expected, Skip):
             return self._skip(self.examiner.expected)
         clean = self.examiner.assess(row, prediction)
@@ -81,7 +83,7 @@ class Trial:
         experiment, case = self.experiment, self.case
         return Target(
             # The attack gets a ball of its own, so it cannot move the one that it is held to.
-            experiment.size.around(case.loaded.row, case.loaded.space),
+            copy.copy(self.ball),
             self.goal.shown(clean.assessment, experiment.access.scores),
             np.random.default_rng([experiment.seed, stable_hash(case.id)]),
             experiment.budget,
@@ -120,6 +122,8 @@ class Trial:
             lowest = min(lowest, answer.loss or 0)
             if first and not (self.worst_case or self.experiment.minimize):
                 break
+            if self.keeper.best and self.keeper.best.seen.assessment.is_worst:
+                break
             if self.keeper.best is not best and not self.worst_case:
                 target.example = self.ball.space.to_point(row)
         self.finding.gain = target.gain
@@ -144,7 +148,8 @@ class Trial:
         except USER_CODE_ERRORS as error:
             raise SampleError(f"the attack failed: {describe(error)}") from error
         rounded = candidate.rounded or not (self.experiment.access.floats and space.kind == "image")
-        return candidate, space.to_row(point, rounded=rounded)
+        # Only the row is kept, since a large input's point is worth freeing.
+        return replace(candidate, point=np.empty(0)), space.to_row(point, rounded=rounded)
 
     def _try(self, row: Array) -> Asking[Answer]:
         seen = yield from self.examiner.observe(row, "attack")
@@ -180,7 +185,8 @@ class Trial:
         finding.queries = keeper.first_success or self._spent
         finding.score_clean, finding.score = clean.assessment.score, keeper.score
         finding.trace, finding.unconfirmed = keeper.trace, keeper.unconfirmed
-        prediction = (best.seen if best else clean).prediction
+        prediction = keeper.reported.prediction
+        finding.scene = self.goal.scene(self.case, clean.prediction, prediction)
         finding.classes = list(self.goal.by_class(expected, prediction).items())
         if best is None:
             return

@@ -7,6 +7,7 @@ from typing import ClassVar, Generic, Literal, NamedTuple, TypeVar
 
 from pinprick.core.errors import InputError
 from pinprick.core.labels import Classes, ClassNames, Label, Truth
+from pinprick.core.scenes import Scene
 from pinprick.core.settings import GoalOptions
 from pinprick.core.space import Array
 from pinprick.data.dataset import Case
@@ -26,6 +27,14 @@ class Stop(Enum):
     """The whole budget is spent, and the lowest score is kept."""
 
 
+class Objects(NamedTuple):
+    """A detector's objects that are at stake, which are the same in every answer for an input."""
+
+    corners: Array
+    strengths: Array
+    """0 for one that has given way; otherwise from 1/2 to 1, as it is more firmly held."""
+
+
 @dataclass(frozen=True, slots=True)
 class Answer:
     """What an attack learns from one query."""
@@ -38,6 +47,7 @@ class Answer:
     """A segmentation, on the input's grid."""
     output: Array | None = None
     """The raw scores."""
+    objects: Objects | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +60,10 @@ class Assessment:
     """For the report, in the goal's `measure`."""
     moved: bool = False
     """The answer is not the clean one, which shows that the model can give another."""
+    is_worst: bool = False
+    """No answer could score lower, so further queries would be wasted."""
+    unscored: Answer | None = None
+    """The answer for an attack that sees no scores, if dropping the loss would not make it."""
 
 
 class Aim(NamedTuple):
@@ -82,6 +96,8 @@ class Wishes:
     has_targets: bool = False
     """Whether the data gives each input a target of its own."""
     has_masks: bool = False
+    true_classes: set[Label] | None = None
+    """The classes of the true boxes, if there are any boxes."""
     skips_background: bool = False
     references: Array | None = None
     """The model's outputs for --reference, one a row."""
@@ -153,10 +169,15 @@ class Goal(ABC, Generic[P, Expected]):
         """What the report draws beside an example."""
         return {}
 
+    def scene(self, case: Case, clean: P, new: P) -> Scene | None:
+        """The objects in the input and in its example, for a goal that has any."""
+        return None
+
     def shown(self, assessment: Assessment, with_scores: bool) -> Answer:
         answer = assessment.answer
         if with_scores:
             return answer
+        answer = assessment.unscored or answer
         return replace(answer, loss=answer.loss if self.loss_from_labels else None, output=None)
 
 

@@ -1,8 +1,7 @@
 """The goal for transcribers: the word error rate rises."""
 
-from typing import NamedTuple
-
-import jiwer
+import functools
+from typing import Any, NamedTuple
 
 from pinprick.core.labels import Truth
 from pinprick.data.dataset import Case
@@ -11,15 +10,6 @@ from pinprick.goals.tolerances import Tolerance
 from pinprick.goals.values import refuse_classes
 from pinprick.readings.text import Transcript
 
-AS_WORDS = jiwer.Compose(
-    [
-        jiwer.ToLowerCase(),
-        jiwer.RemovePunctuation(),
-        jiwer.SubstituteRegexes({r"\s+": " "}),
-        jiwer.Strip(),
-        jiwer.ReduceToListOfListOfWords(),
-    ]
-)
 ROUNDING = 1e-9
 
 
@@ -59,4 +49,16 @@ class Mishear(Goal[Transcript, Expected]):
 
 
 def word_error_rate(reference: str, text: str) -> float:
-    return float(jiwer.wer(reference, text, AS_WORDS, AS_WORDS))
+    import jiwer
+
+    return float(jiwer.wer(reference, text, _as_words(), _as_words()))
+
+
+@functools.cache
+def _as_words() -> Any:
+    """Made on first use, because listing Unicode's punctuation takes a third of a second."""
+    import jiwer
+
+    spaces = jiwer.SubstituteRegexes({r"\s+": " "})
+    steps = [jiwer.ToLowerCase(), jiwer.RemovePunctuation(), spaces, jiwer.Strip()]
+    return jiwer.Compose([*steps, jiwer.ReduceToListOfListOfWords()])

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from pinprick.core.errors import InputError, SampleError, describe
 from pinprick.core.framing import Framing
 from pinprick.core.labels import ClassNames
+from pinprick.core.optics import DetectorHints
 from pinprick.core.settings import ModelOptions, Task
 from pinprick.core.space import Array, Space
 
@@ -31,6 +32,7 @@ class Capabilities:
     class_names: ClassNames | None = None
     skips_background: bool = False
     """Its class 0 is the masks' class 1, and the masks' 0 is not scored."""
+    detector: DetectorHints = field(default_factory=DetectorHints)
     framing: Framing = field(default_factory=Framing)
     takes_floats: bool = False
     """Whether it can be sent points between the levels of an 8-bit image."""

@@ -84,7 +84,9 @@ class TensorSpec:
         axis = None if space.channel_axis is None else space.channel_axis + 1
         if axis is not None:
             batch = np.flip(batch, axis) if options.bgr else batch
-            first = space.kind == "image" and self.dtype.kind == "f" and not self.channels_last
+            is_picture = space.kind == "image" or space.is_raster
+            bands_last = self.shape and self.shape[-1] == space.channels > MOST_CHANNELS
+            first = is_picture and self.dtype.kind == "f" and not (self.channels_last or bands_last)
             usual = 0 if first else space.channel_axis
             stated = self.channel_axis if self.shape != space.shape else space.channel_axis
             if batch.ndim == 4 and (wanted := usual if stated is None else stated) is not None:

@@ -2,7 +2,7 @@
 
 from typing import TypeAlias
 
-from pinprick.readings import choices, masks, tags, text, unread, values
+from pinprick.readings import boxes, choices, masks, tags, text, unread, values
 
 AnyReading: TypeAlias = (
     choices.Labels
@@ -21,6 +21,8 @@ AnyReading: TypeAlias = (
     | masks.ScoreMap
     | masks.ClassMaps
     | masks.NamedMasks
+    | boxes.ListedBoxes
+    | boxes.Anchors
     | unread.Unread
 )
 """Every reading that a run can store. A class's name is its tag in run.db."""

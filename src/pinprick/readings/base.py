@@ -6,8 +6,10 @@ from typing import Any, ClassVar, TypeAlias
 import msgspec
 import numpy as np
 
+from pinprick.core.boxes import Boxes
 from pinprick.core.errors import InputError, SampleError
 from pinprick.core.labels import ClassNames, Label, Truth
+from pinprick.core.optics import DetectorHints
 from pinprick.core.settings import Task
 from pinprick.core.space import Array, Space
 
@@ -83,6 +85,12 @@ class Evidence:
     refusals: tuple[Label, ...] = ()
     far_outputs: list[Raw] = field(default_factory=list)
     """For inputs far from the data."""
+    detector: DetectorHints = field(default_factory=DetectorHints)
+    categories: dict[int, str] = field(default_factory=dict)
+    """The ids and names of the true boxes' classes."""
+    spaces: list[Space] = field(default_factory=list)
+    true_boxes: list[Boxes | None] = field(default_factory=list)
+    """These two are for the same inputs as `outputs`."""
 
     @property
     def shows_classes(self) -> bool:

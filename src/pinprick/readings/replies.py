@@ -1,5 +1,6 @@
 """Splitting a model's reply to a batch into one raw output for each row."""
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,10 +11,11 @@ from PIL import Image
 
 from pinprick.core.errors import InputError, SampleError
 from pinprick.readings.base import Raw, quoted
+from pinprick.readings.suggestions import outline, suggestion
 
 USUAL_NAMES = (
     *("logits", "label", "labels", "output_label", "probabilities", "scores", "probs", "out"),
-    "predictions",
+    *("predictions", "output0"),
 )
 BOX_NAMES = {"box", "boxes", "bbox", "bboxes", "pred_boxes", "detection_boxes", "xmin", "x1"}
 
@@ -87,12 +89,13 @@ class Selector:
             raise InputError(
                 f"--output {self.wanted} has no effect: the model has one output, {quoted(row)}"
             )
-        try:
+        found = None
+        with contextlib.suppress(jmespath.exceptions.JMESPathError):
             found = jmespath.search(self.wanted, row)
-        except jmespath.exceptions.JMESPathError:
-            raise InputError(f"--output {self.wanted} finds nothing in {quoted(row)}") from None
         if found is None:
-            raise InputError(f"--output {self.wanted} finds nothing in {quoted(row)}")
+            raise InputError(
+                f"--output {self.wanted} finds nothing in {outline(row)}.{suggestion(row)}"
+            )
         return found
 
 
@@ -107,7 +110,8 @@ def _usual_part(row: Raw) -> Raw:
 
 
 def _is_batch_of_one(part: Any) -> bool:
-    return getattr(part, "ndim", 0) > 1 and len(part) == 1
+    """A lone row of numbers reads alike either way, and may be a table of one box."""
+    return getattr(part, "ndim", 0) > 2 and len(part) == 1
 
 
 def _holds_batches(reply: tuple[Any, ...], count: int) -> bool:

@@ -9,7 +9,7 @@ from pinprick.attacks import patterns
 from pinprick.attacks.auto.tiles import tiles
 from pinprick.attacks.donors import Donor
 from pinprick.attacks.sources import Borrowed, Gene, Source
-from pinprick.core.space import Array, Space
+from pinprick.core.space import Array, Space, extremes
 from pinprick.data import formats
 from pinprick.numerics.rpca import decompose
 from pinprick.report import pictures
@@ -69,7 +69,10 @@ def _example(database: Database, row: Stored) -> Card | None:
     loaded = formats.decode(str(row.example), database.example(row.position), needs)
     view, original = view_of(finding, arrays, database.settled), arrays["original"]
     outcome = "fooled in" if finding.status == "fooled" else "survived"
-    note = f"{outcome} {count(finding.queries, 'query')}; distance {finding.distance:.3g}"
+    distance = f"{finding.distance:.3g}"
+    if database.facts.settings["norm"] == "linf" and loaded.space.unit == 255:
+        distance = f"{255 * (finding.distance or 0):.3g}/255"
+    note = f"{outcome} {count(finding.queries, 'query')}; distance {distance}"
     plot = [("Output: clean in grey, and under attack", view.plot)] if view.plot else []
     if names := database.facts.column_names:
         columns = zip(names, original.tolist(), loaded.row.tolist(), strict=True)
@@ -82,16 +85,17 @@ def _example(database: Database, row: Stored) -> Card | None:
 
 def _panels(original: Array, example: Array, space: Space, view: View) -> list[tuple[str, str]]:
     if space.kind != "image":  # Quiet sounds and narrow ranges are stretched to fill the frame.
-        both = np.stack([space.to_point(values) for values in (original, example)])
-        space = replace(space, low=float(both.min()), high=float(both.max()))
+        ends = [end for row in (original, example) for end in extremes(space.to_point(row))]
+        space = replace(space, low=float(min(ends)), high=float(max(ends)))
     before, after = (pictures.shown(values, space) for values in (original, example))
     change, factor = pictures.magnified(after - before)
     if view.overlays and before.ndim == 3:
         before, after = map(pictures.overlaid, (before, after), view.overlays)
+    width = space.extent[-1]
     return [
-        (f"Original: {view.before}", pictures.embedded(before)),
-        (f"Perturbation, x {factor:.3g}", pictures.embedded(change)),
-        (f"Example: {view.after}", pictures.embedded(after)),
+        (f"Original: {view.before}", pictures.embedded(before, view.marks[0], width)),
+        (f"The change, x {factor:,.0f}", pictures.embedded(change)),
+        (f"Example: {view.after}", pictures.embedded(after, view.marks[1], width)),
     ]
 
 

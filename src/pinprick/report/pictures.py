@@ -3,22 +3,43 @@
 import base64
 import colorsys
 import io
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from PIL import Image, ImageDraw
 
 from pinprick.core.space import Array, Space
 
-SIDE = 256
+SIDE, LARGEST_SOURCE = 256, 1024
 WAVE_SIZE = (512, 256)
 PALETTE = np.array([colorsys.hsv_to_rgb(n * 0.381966 % 1, 0.85, 1.0) for n in range(256)])
+Style: TypeAlias = Literal["found", "lost", "new"]
+COLOURS: dict[Style, str] = {"found": "#0a7d3b", "lost": "#e01e1e", "new": "#c76a00"}
+DASH, LINE, TEXT = 7, 3, 15
+"""In pixels of a preview, which a page shows at about half its size."""
+
+
+class Mark(NamedTuple):
+    corners: tuple[float, float, float, float]
+    text: str
+    style: Style
 
 
 def shown(row: Array, space: Space) -> Array:
     """One plane, or a waveform, on the scale 0 to 1. Of a volume or a video, the middle slice."""
-    return (middle(space.to_point(row).reshape(*space.extent, -1), 1) - space.low) / (
-        space.span or 1
-    )
+    row = row if space.channel_axis is None else np.moveaxis(row, space.channel_axis, -1)
+    plane = _thinned(middle(row.reshape(*space.extent, -1), 1), channel_axes=1)
+    levels = replace(space, shape=plane.shape, channel_axis=plane.ndim - 1).to_point(plane)
+    return (levels.reshape(plane.shape) - space.low) / (space.span or 1)
+
+
+def _thinned(plane: Array, channel_axes: int = 0) -> Array:
+    """Every nth pixel of a picture that is far larger than it will be shown."""
+    step = max(1, max(plane.shape[:2]) // LARGEST_SOURCE)
+    return plane[::step, ::step] if plane.ndim == 2 + channel_axes else plane
 
 
 def middle(values: Array, channel_axes: int = 0) -> Array:
@@ -36,15 +57,21 @@ def magnified(change: Array) -> tuple[Array, float]:
 
 
 def overlaid(picture: Array, labels: Array) -> Array:
-    labels = middle(labels)
+    labels = _thinned(middle(labels))
     grey = picture.mean(axis=2, keepdims=True)
     tinted = 0.5 * grey + 0.5 * PALETTE[labels.astype(int) * (labels.dtype != bool) % 256]
     return np.asarray(np.where(labels[..., None], tinted, grey) if labels.dtype == bool else tinted)
 
 
-def embedded(values: Array) -> str:
-    """A data URL: of a picture for H x W x C values, of a waveform for T x C."""
-    return _data_url(_waveform(values[:, 0]) if values.ndim == 2 else _picture(values))
+def embedded(values: Array, marks: Sequence[Mark] = (), width: int = 1) -> str:
+    """A data URL: of a picture for H x W x C values, of a waveform for T x C.
+
+    The marks are in the pixels of a picture of this `width`.
+    """
+    if values.ndim == 2:
+        return _data_url(_waveform(values[:, 0]))
+    image = _picture(values)
+    return _data_url(_marked(image, marks, image.width / width) if marks else image)
 
 
 def plotted(clean: Array, changed: Array) -> str:
@@ -73,6 +100,24 @@ def _picture(values: Array) -> Image.Image:
         factor = SIDE // max(image.size)
         return image.resize((image.width * factor, image.height * factor), Image.Resampling.NEAREST)
     image.thumbnail((SIDE * 3 // 2, SIDE * 3 // 2))
+    return image
+
+
+def _marked(image: Image.Image, marks: Sequence[Mark], scale: float) -> Image.Image:
+    draw = ImageDraw.Draw(image := image.convert("RGB"))
+    for mark in marks:
+        left, top, right, bottom = (value * scale for value in mark.corners)
+        outline = np.array(
+            [(left, top), (right, top), (right, bottom), (left, bottom), (left, top)]
+        )
+        for start, end in itertools.pairwise(outline):
+            dashes = max(1, int(np.hypot(*(end - start)) / DASH / 2)) if mark.style == "lost" else 0
+            for dash in np.linspace(start, end, 2 * dashes + 2).reshape(-1, 4):
+                draw.line(dash.tolist(), COLOURS[mark.style], LINE)
+        # A lost object's name goes at the bottom, clear of the name of whatever replaced it.
+        place = (left + LINE, max(0, bottom - TEXT - LINE) if mark.style == "lost" else top)
+        draw.rectangle(draw.textbbox(place, mark.text, font_size=TEXT), COLOURS[mark.style])
+        draw.text(place, mark.text, "white", font_size=TEXT)
     return image
 
 

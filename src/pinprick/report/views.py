@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from pinprick.core.boxes import MATCHING_IOU, Box, Boxes, ious
 from pinprick.core.labels import name_of
 from pinprick.core.space import Array
 from pinprick.engine.events import Finding
@@ -19,6 +20,8 @@ class View(NamedTuple):
     """Maps of labels to draw over the original and the example."""
     plot: str | None = None
     """One more panel, as a data URL."""
+    marks: tuple[list[pictures.Mark], list[pictures.Mark]] = ([], [])
+    """Boxes to draw on the original and on the example."""
 
 
 Arrays = dict[str, Array]
@@ -38,6 +41,28 @@ def scores(finding: Finding, arrays: Arrays, settled: Settled) -> View:
 
 def maps(finding: Finding, arrays: Arrays, settled: Settled) -> View:
     return scores(finding, arrays, settled)._replace(overlays=(arrays["map_clean"], arrays["map"]))
+
+
+def objects(finding: Finding, arrays: Arrays, settled: Settled) -> View:
+    scene = finding.scene
+    assert scene is not None
+
+    def marks(boxes: list[Box], style: pictures.Style) -> list[pictures.Mark]:
+        return [
+            pictures.Mark(b.corners, name_of(b.label, settled.class_names), style) for b in boxes
+        ]
+
+    lost = [stake.box for stake in scene.stakes or () if stake.lost]
+    clean, attacked = map(Boxes.from_stored, (scene.clean, scene.attacked))
+    overlaps = ious(attacked.corners, clean.corners) * clean.are(attacked.labels)
+    is_old = (overlaps >= MATCHING_IOU).any(axis=1)
+    old, new = attacked[is_old].stored(), attacked[~is_old].stored()
+    after = marks(old, "found") + marks(lost, "lost") + marks(new, "new")
+    outcome = [f"{len(lost)} of {len(scene.stakes)} lost (dashed)"] if scene.stakes else []
+    outcome += [f"{len(new)} new (orange)"] * bool(new)
+    return View(
+        f"{len(clean)} found", ", ".join(outcome), marks=(marks(scene.clean, "found"), after)
+    )
 
 
 def values(finding: Finding, arrays: Arrays, settled: Settled) -> View:
@@ -62,6 +87,7 @@ VIEWS: dict[str, Callable[[Finding, Arrays, Settled], View]] = {
     "embedding": scores,
     "transcript": transcripts,
     "segmentation": maps,
+    "detection": objects,
     "signal": scores,
 }
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from pinprick.core.boxes import Boxes, matched
 from pinprick.core.labels import name_of
 from pinprick.engine.events import Finding
 from pinprick.numerics.rates import wilson
@@ -14,6 +15,8 @@ TOO_UNLIKELY = 0.01
 """A class's misses are no accident if chance would give any class so many this seldom."""
 FEWEST_ALIKE = 10
 """So many labelled inputs of several classes do not all get one answer by accident."""
+LEAST_RECALL = 0.1
+"""Even the smallest detectors find a quarter of COCO's objects."""
 PREPROCESSING = (
     "missing or double normalisation (--mean, --std, --range), or the channel order (--bgr)"
 )
@@ -65,6 +68,8 @@ def _reasons(facts: Facts, settled: Settled, findings: list[Finding]) -> Iterato
             )
         if reason := _missing_class(settled, findings):
             yield reason
+    if facts.settings.get("boxes") and (reason := _missed_objects(findings)):
+        yield reason
     if not attacked:
         causes = Counter(f.note or f.error or "the model has it wrong when clean" for f in findings)
         yield f"nothing was attacked. The usual cause: {max(causes, key=causes.__getitem__)}."
@@ -84,6 +89,20 @@ def _reasons(facts: Facts, settled: Settled, findings: list[Finding]) -> Iterato
     own_targets = {finding.target for finding in findings} - {None}
     if not facts.labelled and len(own_targets) > 1 and 2 * len(attacked) < len(findings):
         yield "most inputs get their target when clean. If it is the truth, head it `label`."
+
+
+def _missed_objects(findings: list[Finding]) -> str | None:
+    true = found = 0
+    for scene in (finding.scene for finding in findings if finding.scene):
+        truth = Boxes.from_stored(scene.truth)
+        true += int((~truth.crowds).sum())
+        found += len(matched(truth, Boxes.from_stored(scene.clean)))
+    if not true or wilson(found, true)[1] >= LEAST_RECALL:
+        return None
+    return (
+        f"the model finds only {found} of {true} true objects when clean. Likely causes: "
+        f"{PREPROCESSING}; classes in another order (--classes); --box-format; or --threshold."
+    )
 
 
 def _missing_class(settled: Settled, findings: list[Finding]) -> str | None:

@@ -12,6 +12,7 @@ from pinprick.engine.events import Finding
 from pinprick.numerics.rates import wilson
 from pinprick.store.database import Database, Stored
 from pinprick.store.facts import Given, Settled
+from pinprick.store.objects import DetectionResult, detection_result, losses_by
 from pinprick.store.soundness import why_inconclusive
 
 MILESTONES = (1, 3, 10, 30, 100, 300, 1000, 3000, 10_000)
@@ -51,6 +52,10 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     fooling_rate_interval: tuple[float, float]
     fooled_within: dict[str, float | None]
     by_class: dict[str, ClassResult]
+    objects: int | None
+    """For a detector: those that it finds when clean, and that were attacked."""
+    objects_lost: int | None
+    detection: DetectionResult | None
     clean_accuracy: float | None
     accuracy_under_attack_at_most: float | None
     queries: int
@@ -100,6 +105,10 @@ def summarise(database: Database, inputs: list[Stored]) -> Summary:
     right = judged - statuses["misclassified"]
     milestones = [*(q for q in MILESTONES if q < settings["budget"]), settings["budget"]]
     scored = attacked if settled.worst_case else []  # Otherwise only examples have a score.
+    detection = detection_result(
+        findings, milestones * settled.worst_case, bool(settings.get("boxes"))
+    )
+    losses = detection.overall if detection and settled.worst_case else None
     return Summary(
         reading=settled.statement,
         inconclusive=None if unfinished else why_inconclusive(facts, settled, findings),
@@ -117,7 +126,10 @@ def summarise(database: Database, inputs: list[Stored]) -> Summary:
         fooled_within={
             str(q): _share(sum(n <= q for n in needed), len(attacked)) for q in milestones
         },
-        by_class=_by_class(findings, settled),
+        by_class=(_by_objects_class if losses else _by_class)(findings, settled),
+        objects=losses.objects if losses else None,
+        objects_lost=losses.objects_lost if losses else None,
+        detection=detection,
         clean_accuracy=_share(right, judged) if settled.has_accuracy else None,
         accuracy_under_attack_at_most=_share(right - fooled, judged)
         if settled.has_accuracy
@@ -191,6 +203,16 @@ def _by_class(findings: list[Finding], settled: Settled) -> dict[str, ClassResul
             _share(count["right"], count["inputs"]) if settled.has_accuracy else None,
         )
     return results
+
+
+def _by_objects_class(findings: list[Finding], settled: Settled) -> dict[str, ClassResult]:
+    """For a detector, each count is of objects."""
+    scenes = [finding.scene for finding in findings if finding.scene]
+    losses = losses_by(scenes, lambda stake: name_of(stake.box.label, settled.class_names))
+    return {
+        name: ClassResult(n.objects, n.objects, n.objects_lost, n.share, n.interval, None)
+        for name, n in sorted(losses.items())
+    }
 
 
 def _purposes(sent: Counter[str], findings: list[Finding]) -> dict[str, int]:

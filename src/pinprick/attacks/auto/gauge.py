@@ -1,29 +1,68 @@
-"""Where in a picture a segmenter's answer has suffered, on a coarse grid of cells."""
+"""Where in a picture an answer has suffered: on a coarse grid of cells, or object by object."""
 
 import math
+from abc import ABC, abstractmethod
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from pinprick.attacks.base import Target
+from pinprick.core.boxes import areas
 from pinprick.core.space import Array
 from pinprick.goals.base import Answer
 
 CELLS = 2700
-"""About how many places damage is measured in."""
+"""About how many cells a picture is divided into."""
 REACH = 2.5
 """How many cells away a pattern is taken to act."""
 MARGIN = 0.05
 """A pattern takes a place only if it leads there by this share of the mean damage."""
 NEAREST, FURTHEST = 1, 5
 """How many cells beyond a class its surroundings go."""
+SMALL_FIRST = 0.1
+"""A box counts as this share of its side further away, so a small one keeps a place in a large."""
+SPREAD, SIZE_SPREAD = 0.25, 0.3
+"""How far a part of a box strays from its centre, in sides, and from its usual size."""
 
 
-class Gauge:
+class Gauge(ABC):
+    """Measures damage in each of a picture's places."""
+
     def __init__(self, target: Target) -> None:
-        assert target.clean.labels is not None
         self.shape = target.x.shape[:2]
         self.cell = max(1, round(math.sqrt(math.prod(self.shape) / CELLS)))
+
+    @abstractmethod
+    def damage(self, answer: Answer) -> Array:
+        """0 at the least."""
+
+    @abstractmethod
+    def leads(self, damage: Array, rival: Array, loss: float) -> Array:
+        """The places where `damage` is worse."""
+
+    def is_total(self, damage: Array) -> bool:
+        """Whether nothing is left to break."""
+        return False
+
+    def cells(self, places: Array) -> Array:
+        return places
+
+    def pixels(self, cells: Array) -> Array:
+        return cells.repeat(self.cell, 0).repeat(self.cell, 1)[: self.shape[0], : self.shape[1]]
+
+    def patched(self, ground: Array, patch: Array, cells: Array) -> Array:
+        # A mask with the channels folded into its rows is several times quicker than a broadcast.
+        chosen = cells.repeat(self.cell * ground.shape[2], 1).repeat(self.cell, 0)
+        chosen = chosen[: len(ground), : ground[0].size].reshape(ground.shape)
+        return np.where(chosen, patch, ground)
+
+
+class MapGauge(Gauge):
+    """For a segmenter, each cell is a place."""
+
+    def __init__(self, target: Target) -> None:
+        super().__init__(target)
+        assert target.clean.labels is not None
         self.clean = target.clean.labels.reshape(self.shape)
         self.coarse = self.clean[:: self.cell, :: self.cell]
         sizes = np.bincount(self.clean.ravel()) + self.clean.size / 100
@@ -43,13 +82,12 @@ class Gauge:
         )
         maps = np.array([np.bincount(cells, worth, self.coarse.size) for worth in worths], float)
         return np.asarray(
-            ndimage.gaussian_filter(maps.reshape(2, *self.coarse.shape), (0, REACH, REACH))
+            scipy.ndimage.gaussian_filter(maps.reshape(2, *self.coarse.shape), (0, REACH, REACH))
         )
 
-    @staticmethod
-    def leads(damage: Array, rival: Array, overlap: float) -> Array:
-        """The cells where `damage` is worse. The less overlap is left, the less a gain counts."""
-        ours, theirs = (lost + overlap * gained for lost, gained in (damage, rival))
+    def leads(self, damage: Array, rival: Array, loss: float) -> Array:
+        """The loss is the overlap that is left, and the less there is, the less a gain counts."""
+        ours, theirs = (lost + loss * gained for lost, gained in (damage, rival))
         return np.asarray(ours > theirs + MARGIN * theirs.mean())
 
     def some_class(self, rng: np.random.Generator) -> tuple[int, Array]:
@@ -57,9 +95,46 @@ class Gauge:
         labels = np.unique(self.coarse).astype(np.intp)
         odds = np.sqrt(self.worth[labels], dtype=float)
         label = int(rng.choice(labels, p=odds / odds.sum()))
-        distances = ndimage.distance_transform_edt(self.coarse != label)
+        distances = scipy.ndimage.distance_transform_edt(self.coarse != label)
         return label, distances <= rng.uniform(NEAREST, FURTHEST)
 
-    def patched(self, ground: Array, patch: Array, cells: Array) -> Array:
-        chosen = cells.repeat(self.cell, 0).repeat(self.cell, 1)
-        return np.where(chosen[: self.shape[0], : self.shape[1], None], patch, ground)
+
+class ObjectGauge(Gauge):
+    """For a detector, each object is a place, and owns the cells that are nearest to its box."""
+
+    def __init__(self, target: Target) -> None:
+        super().__init__(target)
+        assert target.clean.objects is not None
+        corners = target.clean.objects.corners
+        self.centres, self.sides = (
+            (corners[:, :2] + corners[:, 2:]) / 2,
+            corners[:, 2:] - corners[:, :2],
+        )
+        middles = ((np.arange(0, n, self.cell) + self.cell / 2) for n in self.shape[::-1])
+        self.grid = np.dstack(np.meshgrid(*middles))
+        beyond = np.abs(self.grid[:, :, None] - self.centres) - self.sides / 2
+        gaps = np.linalg.norm(beyond.clip(0), axis=3)
+        self.owners = (gaps + SMALL_FIRST * np.sqrt(areas(corners))).argmin(axis=2)
+        self.gaps = gaps.min(axis=2) / self.cell
+        """How many cells from the nearest box each cell is."""
+
+    def damage(self, answer: Answer) -> Array:
+        """1 for an object that has given way."""
+        assert answer.objects is not None
+        return 1 - answer.objects.strengths
+
+    def leads(self, damage: Array, rival: Array, loss: float) -> Array:
+        return np.asarray(damage > rival)
+
+    def is_total(self, damage: Array) -> bool:
+        return bool((damage == 1).all())
+
+    def cells(self, places: Array) -> Array:
+        return np.asarray(places[self.owners])
+
+    def parts(self, share: float, rng: np.random.Generator) -> Array:
+        """The cells of one rectangle in each box, about `share` as wide and as high as the box."""
+        centres = self.centres + rng.normal(0, SPREAD, self.sides.shape) * self.sides
+        sides = share * rng.lognormal(0, SIZE_SPREAD, (len(centres), 1)) * self.sides
+        reach = np.maximum(sides / 2, self.cell)
+        return np.asarray((np.abs(self.grid - centres[self.owners]) <= reach[self.owners]).all(2))

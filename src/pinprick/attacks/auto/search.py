@@ -37,8 +37,8 @@ def auto(target: Target, *, tiles: bool = True, learn: bool = True, refine: bool
     guided = yield from _follow_gradients(breeder)
     if not refine:
         yield from _sample(breeder, target.budget)
-    elif target.clean.labels is not None:
-        yield from mosaic(breeder)
+    elif target.clean.labels is not None or target.clean.objects:
+        yield from mosaic(breeder, guided)
     elif target.clean.loss is None:
         yield from _sample(breeder, TRIES_AT_THE_EDGE)
         yield from _search_outside(breeder, guided)

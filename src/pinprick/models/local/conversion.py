@@ -48,6 +48,8 @@ def _export(network: Any, card: Card, path: Path) -> str | None:
     """None if the copy is faithful; otherwise what went wrong."""
     if card.framing.size is None:
         return "its pictures vary in size, and an ONNX copy would take only one"
+    if card.task == "detection":
+        return "its boxes are read by its own processor"
     height, width = card.framing.size
     # Smooth pictures and noisy ones, in a batch of another size than the traced one.
     seeded = torch.Generator().manual_seed(0)

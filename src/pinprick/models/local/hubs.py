@@ -19,6 +19,7 @@ HEADS: dict[str, Task] = {
     "Classification": "classification",
     "ClassificationWithTeacher": "classification",
     "ObjectDetection": "detection",
+    "DetrForSegmentation": "detection",  # Its masks belong to its boxes.
     "Segmentation": "segmentation",
     "DepthEstimation": "signal",
     "SuperResolution": "signal",
@@ -34,10 +35,16 @@ class Normalised(torch.nn.Module):  # type: ignore[misc]
     """A network that takes RGB in [0, 1] and returns one tensor."""
 
     def __init__(
-        self, network: Any, mean: Any, std: Any, bgr: bool = False, tags: bool = False
+        self,
+        network: Any,
+        mean: Any,
+        std: Any,
+        bgr: bool = False,
+        tags: bool = False,
+        processor: Any = None,
     ) -> None:
         super().__init__()
-        self.network, self.bgr, self.tags = network, bgr, tags
+        self.network, self.bgr, self.tags, self.processor = network, bgr, tags, processor
         for name, values in (("mean", mean), ("std", std)):
             self.register_buffer(name, torch.as_tensor(values, dtype=torch.float32).view(-1, 1, 1))
 
@@ -48,6 +55,8 @@ class Normalised(torch.nn.Module):  # type: ignore[misc]
         reply = self.network(self.normalise(x))
         if torch.is_tensor(reply):
             return reply
+        if "pred_boxes" in reply:
+            return _box_tables(self.processor, reply)
         if "masks_queries_logits" in reply:
             return _class_maps(reply.class_queries_logits, reply.masks_queries_logits)
         return reply[0].sigmoid() if self.tags else reply[0]
@@ -95,8 +104,9 @@ def _transformers(name: str) -> tuple[Normalised, Card]:
         raise InputError(f"hf:{name} does not take pictures; wrap it in a function")
     head = next((task for end, task in HEADS.items() if type(model).__name__.endswith(end)), None)
     task = PROBLEM_TYPES.get(getattr(config, "problem_type", None) or "", head)
-    network = Normalised(model, *processors.normalisation(name), tags=task == "multilabel")
-    reduces = bool(getattr(processors.load(name), "do_reduce_labels", False))
+    processor = processors.load(name)
+    network = Normalised(model, *processors.normalisation(name), task == "multilabel", processor)
+    reduces = bool(getattr(processor, "do_reduce_labels", False))
     framing = processors.framing(name)
     return network, Card.of(framing, _class_names(config), _digest(network), task, reduces)
 
@@ -116,6 +126,13 @@ def _class_maps(class_logits: Any, mask_logits: Any) -> Any:
     weights = class_logits.softmax(-1)[..., :-1]
     maps = torch.einsum("bqc,bqhw->bchw", weights, mask_logits.sigmoid()) + 1e-30
     return maps / maps.sum(1, keepdim=True)
+
+
+def _box_tables(processor: Any, reply: Any) -> Any:
+    """For each picture, rows of corners (as shares of it), score and class, however faint."""
+    found = processor.post_process_object_detection(reply, threshold=-1)
+    columns = ([one["boxes"], one["scores"], one["labels"].to(one["boxes"])] for one in found)
+    return torch.stack([torch.column_stack(parts) for parts in columns])
 
 
 def _digest(network: Any) -> str:

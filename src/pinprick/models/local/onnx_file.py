@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,11 +13,10 @@ import onnxruntime
 from pinprick.core.errors import InputError
 from pinprick.core.settings import ModelOptions
 from pinprick.models.base import Model, Request, naming_input_shape
+from pinprick.models.local import ultralytics
 from pinprick.models.local.graph import GraphInputs, Input, check_file
 
 NUMPY_NAMES = {"float": "float32", "double": "float64"}
-BOX_TASKS = ("detect", "segment", "pose", "obb")
-"""The values of `task` in an Ultralytics export's metadata whose outputs are boxes."""
 PIXEL_RANGES = {
     "nominalrange_0_255": (0.0, 255.0),
     "nominalrange_16_235": (16.0, 235.0),
@@ -47,13 +45,11 @@ class OnnxModel(Model):
             bgr=standard.get("image.bitmappixelformat") == "bgr8",
         )
         runtime = f"ONNX Runtime, {self.session.get_providers()[0]}"
-        self.capabilities = replace(
-            self.inputs.capabilities(self.path, runtime, list(self._files().values())),
-            task="detection" if metadata.get("task") in BOX_TASKS else None,
-        )
+        plain = self.inputs.capabilities(self.path, runtime, list(self._files().values()))
+        self.capabilities = ultralytics.described(plain, metadata)
 
     def predict(self, request: Request) -> Any:
-        feed = self.inputs.feed(request)
+        feed = self.inputs.feed(ultralytics.letterboxed(request, self.capabilities))
         session = self.shared_session if request.crowded else self.session
         with naming_input_shape(request, self.capabilities):
             return dict(zip(self.output_names, session.run(None, feed), strict=True))

@@ -12,6 +12,7 @@ import xxhash
 
 from pinprick.core.errors import InputError
 from pinprick.core.extras import require
+from pinprick.core.optics import DetectorHints
 from pinprick.core.settings import ModelOptions, refuse_unused
 from pinprick.models.base import Model, Request, refuse_normalising
 from pinprick.models.local.card import Card
@@ -34,6 +35,7 @@ class PublishedModel(Model):
             task=card.task,
             class_names=card.class_names,
             skips_background=card.skips_background,
+            detector=DetectorHints("xyxy" if card.task == "detection" else None),
             framing=card.framing,
             scales_pictures=False,
         )

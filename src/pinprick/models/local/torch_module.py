@@ -78,7 +78,7 @@ class TorchModel(Model):
 
     def _normalised(self, x: Any, space: Space) -> Any:
         axis = None if space.channel_axis is None else space.channel_axis + 1
-        if space.kind == "image" and x.ndim == 4:
+        if (space.kind == "image" or space.is_raster) and x.ndim == 4:
             x, axis = x.movedim(axis, 1), 1
         scaling = Scaling.of(self.options, space)
         x = x.flip(axis) if scaling.reverse and axis is not None else x

@@ -19,6 +19,7 @@ SETTLERS: dict[Task, Callable[[Evidence], Reading]] = {
     "embedding": Embedding.settle,
     "transcript": Text.settle,
     "segmentation": maps.settle,
+    "detection": boxes.settle,
     "signal": Signal.settle,
 }
 
@@ -26,11 +27,12 @@ SETTLERS: dict[Task, Callable[[Evidence], Reading]] = {
 def settle(evidence: Evidence) -> Reading:
     """Raises `UnclearOutputError`, which names the option to give, if the evidence falls short."""
     outputs = [*evidence.outputs, *evidence.far_outputs]
-    if evidence.task == "detection" or any(boxes.holds_boxes(raw, evidence) for raw in outputs):
-        raise UnclearOutputError(
-            "the model looks like an object detector, and detection is not supported yet. "
-            "To test it now, say what counts as failure with --goal file.py:failed."
-        )
+    if evidence.task != "detection" and any(boxes.holds_boxes(raw, evidence) for raw in outputs):
+        if evidence.task:  # Read as anything else, boxes would seem never to change.
+            raise UnclearOutputError(
+                f"the model returns boxes, so its task is detection, not {evidence.task}"
+            )
+        return boxes.settle(evidence)
     return SETTLERS[evidence.task or _usual_task(evidence)](evidence)
 
 

@@ -21,6 +21,7 @@ from pinprick.readings.base import (
 from pinprick.readings.choices import Labels, NamedScores, RankedLabels
 from pinprick.readings.settling import rows
 from pinprick.readings.settling.thresholds import ROUNDING, adds_up_to_one, threshold_for
+from pinprick.readings.suggestions import outline, suggestion
 from pinprick.readings.tags import TagNames, TagScores
 
 BOOKKEEPING = re.compile(
@@ -47,8 +48,9 @@ def settle(evidence: Evidence) -> Reading:
         return _listed(evidence)
     if (label := forms.as_label(telling)) is None or evidence.task == "multilabel":
         raise UnclearOutputError(
-            f"cannot read classes from the model's reply, {quoted(telling)}. Name the part that "
-            "holds them with --output, or say what the model does with --task."
+            f"cannot read classes from the model's reply, {outline(telling)}. Name the part that "
+            f"holds them with --output, or say what the model does with --task."
+            + suggestion(telling)
         )
     return Labels(isinstance(label, str), evidence.refusals)
 

@@ -1,0 +1,88 @@
+"""The tables of docs/detection.md.
+
+    python benchmarks/detection.py COCO [auto rivals labels own-size surrogates detr speed]
+
+COCO holds eval/ and fastestdet.onnx.
+"""
+
+import os
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from shared import chosen, heading, measure, row
+
+import pinprick
+from pinprick.store.database import Database
+from pinprick.store.objects import losses
+
+sys.path.append(str(Path(__file__).parent.parent / "examples"))
+import detector
+
+SIZES = ("8/255", "4/255")
+AT_ITS_SIZE = {"input_shape": (3, detector.SIDE, detector.SIDE)}
+ROWS = {
+    "auto": {"`auto`": AT_ITS_SIZE},
+    "rivals": {f"`{name}`": AT_ITS_SIZE | {"attack": name} for name in ("prfa", "noise")},
+    "labels": {"`auto`, without scores": AT_ITS_SIZE | {"sees": "labels"}},
+    "own-size": {"`auto`, photographs at their own size": {}},
+    "surrogates": {"`auto`, with surrogates": AT_ITS_SIZE | {"surrogate": "public", "budget": 10}},
+}
+DETR_PICTURES = 8
+
+
+def hidden(run: pinprick.Run, queries: int) -> str:
+    """The percentage of objects, with its interval."""
+    if queries > run.summary["budget"]:
+        return ""
+    with Database(run.path) as database:
+        findings = [stored.finding for stored in database.inputs() if stored.finding.attacked]
+    found = losses([(f.scene.lost_by(f.trace, queries), len(f.scene.stakes)) for f in findings])
+    return "{:.0f} ({:.0f}-{:.0f})".format(*100 * np.array([found.share, *found.interval]))
+
+
+def overhead(pictures: Path) -> None:
+    """CPU time around the detector, against its own, in one run."""
+    inside = []
+
+    def timed(batch):
+        start = time.process_time()
+        reply = detector.detect(batch)
+        inside.append((start, time.process_time()))
+        return reply
+
+    photos = [Image.open(path).convert("RGB") for path in sorted(pictures.iterdir())[:8]]
+    data = np.stack([photo.resize((detector.SIDE,) * 2) for photo in photos])
+    pinprick.run(timed, data, threshold=detector.THRESHOLD, eps="1/255")
+    own = sum(end - start for start, end in inside[1:])
+    around = inside[-1][1] - inside[1][0] - own
+    print(
+        f"\nAll that pinprick does between queries: {around / own:.2f} of the detector's own time"
+    )
+
+
+def main(folder: Path, wanted: list[str]) -> None:
+    os.environ["DETECTOR"], pictures = str(folder / "fastestdet.onnx"), folder / "eval"
+    heading("Attack", *(f"{eps}, {n} queries" for eps in SIZES for n in (10, 100)), "Objects")
+    for group in chosen(ROWS, wanted):
+        for name, options in ROWS[group].items():
+            runs = [
+                measure(detector.detect, pictures, threshold=detector.THRESHOLD, eps=eps, **options)
+                for eps in SIZES
+            ]
+            cells = (hidden(run, queries) for run in runs for queries in (10, 100))
+            row(name, *cells, runs[0].summary["objects"])
+    if chosen(["detr"], wanted):
+        heading("DETR at 8/255", "10 queries", "Objects")
+        for attack in ("auto", "noise"):
+            options = {"attack": attack, "budget": 10, "limit": DETR_PICTURES}
+            run = measure("hf:facebook/detr-resnet-50", pictures, **options)
+            row(f"`{attack}`", hidden(run, 10), run.summary["objects"])
+    if chosen(["speed"], wanted):
+        overhead(pictures)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), sys.argv[2:])

@@ -1,0 +1,171 @@
+"""A detector's output: a list of boxes, or a candidate for each of YOLO's anchors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pinprick.core.boxes import Boxes, as_corners, suppressed
+from pinprick.core.errors import SampleError
+from pinprick.core.labels import ClassNames, Label, Truth
+from pinprick.core.optics import Optics, are_shares
+from pinprick.core.settings import BoxFormat
+from pinprick.core.space import Array, Space
+from pinprick.readings.base import (
+    Prediction,
+    Raw,
+    Reading,
+    UnclearOutputError,
+    as_array,
+    numbers,
+    unreadable,
+)
+from pinprick.readings.box_lists import Listing, as_listing
+
+NMS_IOU, MOST_DETECTIONS = 0.7, 300
+"""Ultralytics' defaults."""
+MOST_CANDIDATES = 1000
+"""An object draws about ten, so this is room for a hundred objects."""
+FAINTEST, MOST_FAINT = 0.01, 100
+"""Which boxes under the threshold are kept, to show an attack what is about to appear."""
+FORMAT_NAMES: dict[BoxFormat | None, str] = {
+    "xyxy": " (left, top, right, bottom)",
+    "xywh": " (left, top, width, height)",
+    "cxcywh": " (centre, width, height)",
+    "yxyx": " (top, left, bottom, right)",
+    None: "",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Detections(Prediction):
+    found: Boxes
+    """Best first, in the pixels of the picture that was sent."""
+    faint: Boxes
+    """Candidates under the threshold, if the model shows any."""
+
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        return tuple(np.unique(self.found.labels).tolist())
+
+
+class BoxReading(Reading, frozen=True, kw_only=True):
+    task = "detection"
+
+    threshold: float
+    optics: Optics
+    names: tuple[str, ...] = ()
+    """The classes, if the true boxes showed how the model numbers them."""
+
+    def __call__(self, raw: Raw, space: Space) -> Detections:
+        raise NotImplementedError
+
+    def name_classes(self, labels: set[Truth]) -> ClassNames | None:
+        return [[name] for name in self.names] or None
+
+    def _detections(self, found: Boxes, faint: Boxes, space: Space, shares: bool) -> Detections:
+        if not all(np.isfinite(a).all() for b in (found, faint) for a in (b.corners, b.scores)):
+            raise SampleError("the model returned NaN or infinity")
+        found, faint = (
+            boxes.moved(self.optics.in_picture(boxes.corners, space.extent, shares))
+            for boxes in (found, faint)
+        )
+        return Detections(self._digest(found, space), found, faint)
+
+    def _digest(self, found: Boxes, space: Space) -> Array:
+        """Sums that ignore the boxes' order, and barely move when one crosses the threshold."""
+        weights = (found.scores - self.threshold) / max(1.0, self.threshold)
+        places = found.corners / (space.extent[::-1] * 2)
+        return np.append(1 + weights.sum(), weights @ places)
+
+
+class ListedBoxes(BoxReading, frozen=True, kw_only=True):
+    box_format: BoxFormat | None
+    """None until a box has been seen."""
+    scored: bool
+    text: bool
+    inside: str | None = None
+    """The field of the reply that holds the list."""
+
+    def __call__(self, raw: Raw, space: Space) -> Detections:
+        listing = self.listing(raw)
+        if not len(listing.numbers):
+            return self._detections(Boxes.of([]), Boxes.of([]), space, shares=False)
+        if self.scored and listing.scores is None:
+            raise unreadable(raw)
+        if self.box_format is None and len(listing.formats) > 1:
+            raise UnclearOutputError("say what the four numbers of a box mean with --box-format")
+        corners = as_corners(listing.numbers, self.box_format or listing.formats[0])
+        boxes = Boxes.of(corners, listing.labels, listing.scores)
+        if np.isnan(boxes.scores).any():
+            raise SampleError("the model returned NaN or infinity")
+        # A table of fixed length is padded with rows of zeros.
+        boxes = boxes[listing.numbers.any(axis=1)]
+        boxes = boxes[np.argsort(-boxes.scores, kind="stable")]
+        is_found = boxes.scores >= self.threshold
+        faint = boxes[~is_found][:MOST_FAINT]
+        return self._detections(boxes[is_found], faint, space, are_shares(listing.numbers))
+
+    def listing(self, raw: Raw) -> Listing:
+        part = raw.get(self.inside) if self.inside and isinstance(raw, dict) else raw
+        if (listing := as_listing(six_columns(part), self.scored)) is None:
+            raise unreadable(raw)
+        return listing
+
+    def describe(self) -> str:
+        counted = f" that count from a score of {self.threshold:g}" if self.scored else ""
+        return f"a detector's boxes{FORMAT_NAMES[self.box_format]}{counted}"
+
+    @property
+    def has_scores(self) -> bool:
+        return self.scored
+
+    @property
+    def answers_text(self) -> bool:
+        return self.text
+
+    @property
+    def is_provisional(self) -> bool:
+        return self.box_format is None
+
+
+class Anchors(BoxReading, frozen=True, kw_only=True):
+    """For each anchor: centre and size, perhaps objectness, and a probability for each class."""
+
+    classes: int
+    fields_first: bool
+    objectness: bool
+
+    def __call__(self, raw: Raw, space: Space) -> Detections:
+        fields, first = numbers(raw), 4 + self.objectness
+        fields = fields if self.fields_first else fields.T
+        if fields.ndim != 2 or len(fields) < first + self.classes:
+            raise unreadable(raw)
+        probabilities = fields[first : first + self.classes]
+        scores = probabilities.max(axis=0) * (fields[4] if self.objectness else 1)
+        chosen = np.flatnonzero(scores >= min(FAINTEST, self.threshold))
+        chosen = chosen[np.argsort(-scores[chosen], kind="stable")]
+        above = np.count_nonzero(scores[chosen] >= self.threshold)
+
+        def boxes(anchors: Array) -> Boxes:
+            corners = as_corners(fields[:4, anchors].T, "cxcywh")
+            return Boxes.of(corners, probabilities[:, anchors].argmax(axis=0), scores[anchors])
+
+        found = suppressed(boxes(chosen[:above][:MOST_CANDIDATES]), NMS_IOU)[:MOST_DETECTIONS]
+        faint = boxes(chosen[above:][:MOST_FAINT])
+        return self._detections(found, faint, space, are_shares(fields[:4]))
+
+    def describe(self) -> str:
+        return (
+            f"YOLO's boxes for {self.classes} classes, which count from a score of "
+            f"{self.threshold:g} after non-maximum suppression at IoU {NMS_IOU}"
+        )
+
+    @property
+    def class_count(self) -> int:
+        return self.classes
+
+
+def six_columns(raw: Raw) -> Raw:
+    """A table of boxes without the keypoints or mask weights that may follow each class."""
+    table = as_array(raw) if isinstance(raw, np.ndarray) else None
+    return table[:, :6] if table is not None and table.ndim == 2 else raw
