@@ -65,7 +65,7 @@ def _illustrate(assessor: Assessor) -> Illustration:
     moderate = [(change, change.amounts[1]) for change in assessor.everyday.tried]
     return Illustration(
         [panel("Original", case.loaded.row), *(at(size) for size in sizes if size.norm == "linf")],
-        [at(size) for size in sizes if size.norm != "linf"],
+        [at(own[-1]) for norm, own in ladder.rungs.items() if norm != "linf" and own and sizes],
         [
             panel(f"{change.title} {change.wording.format(amount)}", change.applied(case, amount))
             for change, amount in moderate

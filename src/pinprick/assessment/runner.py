@@ -102,6 +102,8 @@ class Runner(contextlib.ExitStack):
         positions: Collection[int],
         defence: defences.Filter | defences.Check | None,
     ) -> Step:
+        if not positions:
+            return Step(self.first.database, ())  # It needs no folder.
         name = re.sub(r"[^\w.]+", "-", name.replace("%", " percent"))
         database = self.databases.get(name) or self._open(self.parent / name)
         stage = [str(defence.stage)] if isinstance(defence, defences.Filter) else []

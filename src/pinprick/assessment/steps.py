@@ -35,6 +35,10 @@ class Step:
                 self.rows[row.position], self.found[row.position] = row, row.finding
                 self.notes[row.position] = msgspec.json.decode(stored, type=Notes)
 
+    @property
+    def queries(self) -> int:
+        return self.database.spent.total() if self.positions else 0
+
     def with_status(self, *statuses: str) -> set[int]:
         return {position for position, found in self.found.items() if found.status in statuses}
 

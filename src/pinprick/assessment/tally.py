@@ -118,7 +118,7 @@ def _deliberate(assessor: Assessor, kind: str) -> Iterator[Cell]:
                         f.unconfirmed for p, f in step.found.items() if p not in fooled
                     ),
                     budget=level.budget,
-                    queries=step.database.spent.total(),
+                    queries=step.queries,
                     title=wording.norm_title(size.norm, kind),
                     amount=size.text,
                 )

@@ -151,7 +151,8 @@ def weakest_classes(record: Record) -> dict[str, ClassResult]:
         wrong = round(inputs * (1 - result.recall)) if result.recall is not None else 0
         return wilson(wrong + result.fooled, inputs)[0]
 
-    return dict(sorted(record.by_class.items(), key=lambda entry: -loss(entry[1]))[:MOST_CLASSES])
+    weak = [entry for entry in record.by_class.items() if loss(entry[1])]
+    return dict(sorted(weak, key=lambda entry: -loss(entry[1]))[:MOST_CLASSES])
 
 
 def rate(measured: Rate) -> str:
@@ -167,7 +168,8 @@ def cell_rate(cell: Cell) -> str:
 
 def margin(inputs: int) -> int:
     """Half the widest 95% interval of a rate, in points."""
-    return max(1, round(100 * (wilson(inputs // 2, inputs)[1] - 0.5)))
+    low, high = wilson(inputs // 2, inputs)
+    return max(1, round(100 * (high - low) / 2))
 
 
 def points(change: float) -> str:
