@@ -11,6 +11,7 @@ import numpy as np
 
 from pinprick.api.chance import ChanceGuard
 from pinprick.api.early import EarlyStop
+from pinprick.api.evidence import known_evidence
 from pinprick.api.labelling import Labeller
 from pinprick.api.plan import Plan
 from pinprick.api.preparation import Preparation, now
@@ -30,10 +31,9 @@ from pinprick.engine.schedule import drive
 from pinprick.engine.survey import clean_query, survey
 from pinprick.engine.workers import start_workers
 from pinprick.engine.workers.pool import Setup
-from pinprick.goals import stated_task
 from pinprick.goals.maps import MaskError
 from pinprick.readings import AnyReading
-from pinprick.readings.base import Evidence, Raw
+from pinprick.readings.base import Raw
 from pinprick.readings.likeness import alike
 from pinprick.readings.replies import Selector
 from pinprick.readings.unread import Unread
@@ -139,19 +139,7 @@ class Session:
     def survey(self) -> tuple[Plan, Case]:
         """The plan, and an input that the model is known to answer."""
         prepared, oracle = self.prepared, self.oracle()
-        data, options = prepared.data, prepared.settings.goal
-        task = stated_task(
-            options, data.items[0].mask is not None, prepared.model.capabilities.task
-        )
-        known = Evidence(
-            outputs=[],
-            space=prepared.space,
-            task=task,
-            threshold=options.threshold,
-            all_labels=data.labels,
-            class_names=prepared.class_names,
-            refusals=tuple(options.abstain),
-        )
+        data, known = prepared.data, known_evidence(prepared)
         given = self.plan.reading if self.plan else Unread() if prepared.own_goal else None
         reading: AnyReading
         reading, case, raw = survey(oracle, data.readable(), known, given)  # type: ignore[assignment]

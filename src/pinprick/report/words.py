@@ -5,6 +5,7 @@ from pathlib import PurePath
 from typing import Any
 
 from pinprick.core.settings import Settings, flag
+from pinprick.report import objects
 from pinprick.store.summary import ClassResult, Summary
 
 NORM_NAMES = {"linf": "L∞", "l2": "L2", "l0": "L0"}
@@ -71,6 +72,12 @@ def verdict(summary: Summary) -> str:
             f"None of {count(correct, kind)} was fooled: "
             f"each survived up to {queries} within {ball(summary)}."
         )
+    if summary.objects:
+        return (
+            f"{summary.objects_lost:,} of {count(summary.objects, 'object')} "
+            f"({percent((summary.objects_lost or 0) / summary.objects)}) gave way within "
+            f"{ball(summary)}, in up to {queries} a picture."
+        )
     median = summary.median_queries_to_fool
     return (
         f"{fooled:,} of {count(correct, kind)} ({percent(summary.fooling_rate)}) "
@@ -128,7 +135,8 @@ def lines(summary: Summary) -> dict[str, str]:
             f"{percent(summary.clean_accuracy)} clean; "
             f"under attack at most {percent(summary.accuracy_under_attack_at_most)}"
         )
-    if summary.mean_score is not None:
+    found |= objects.lines(summary.detection)
+    if summary.mean_score is not None and not summary.detection:
         looks = "" if summary.mean_ssim is None else f", at SSIM {summary.mean_ssim:.2f}"
         found[f"Mean {summary.measure}"] = (
             f"{summary.mean_score_clean:.3f} clean; "
@@ -177,7 +185,7 @@ def stronger_tests(summary: Summary, has_scores: bool) -> list[str]:
             "inputs are pictures" in summary.reading and not settings.get("surrogate")
         ),
         "--surrogate self gives it the model's own gradients, which is the hardest test": (
-            summary.runtime.startswith(WITH_GRADIENTS) and has_scores
+            summary.runtime.startswith(WITH_GRADIENTS) and has_scores and not summary.detection
         ),
     }
     return [offer for offer, applies in offers.items() if applies] or [
