@@ -1,6 +1,8 @@
-"""Servers, workers, GPUs, and growth with the size of a run. All but `gpu` need no data.
+"""Servers, workers, GPUs, and growth with the size of a run.
 
-uv run python benchmarks/scale.py [server workers sleepers growth gpu]
+uv run python benchmarks/scale.py [server workers sleepers growth many overhead gpu]
+
+`overhead` reads the folder that PINPRICK_DATA names, which holds field/ and imagenet/.
 """
 
 import contextlib
@@ -9,6 +11,7 @@ import json
 import multiprocessing
 import os
 import re
+import subprocess
 import sys
 import tempfile
 import time
@@ -20,6 +23,8 @@ from PIL import Image
 from shared import RESNET, chosen, heading, row, seconds
 
 import pinprick
+from pinprick.core.settings import Settings
+from pinprick.models import open_model
 
 SHAPE = (8, 8, 3)
 INPUTS = np.random.default_rng(0).integers(40, 216, (2000, *SHAPE), dtype=np.uint8)
@@ -172,6 +177,65 @@ def growth():
             row(limit or count, budget, f"{spent:.1f}", f"{peak:.0f}", f"{size:.1f}")
 
 
+def many():
+    """Ten times the inputs should take ten times as long. The attack is `noise`, with one try."""
+    heading("Inputs", "Queries", "CPU seconds", "Ratio")
+    first = None
+    for count in (100, 10_000, 100_000):  # The first only loads the libraries.
+        inputs = np.random.default_rng(0).integers(120, 137, (count, *SHAPE), dtype=np.uint8)
+        with tempfile.TemporaryDirectory() as out:
+            start = time.process_time()
+            run = pinprick.run(
+                lambda b: b[:, 0, 0, 0] > 128, inputs, attack="noise", budget=1, out=out
+            )
+            spent = time.process_time() - start
+        if count > 100:
+            first = first or spent
+            row(count, run.queries, f"{spent:.1f}", f"{spent / first:.1f}")
+
+
+def overhead():
+    """The whole command, start-up and report included, against the bare model at its best batch."""
+    import onnxruntime
+
+    data = Path(os.environ["PINPRICK_DATA"])
+    cases = {
+        "ResNet-50": (RESNET, data / "imagenet/eval100.csv", ["--eps", "12/255"]),
+        "cifar-hardened": (data / "field/cifar-hardened.onnx", data / "field/cifar-eval.npz", []),
+    }
+    heading("One core", "Queries", "CPU seconds", "Bare seconds", "Bare over whole")
+    for name, (model, inputs, options) in cases.items():
+        settings = Settings()
+        adapter = open_model(str(model), settings.model, settings.execution, settings.server)
+        graph = getattr(adapter, "inner", adapter)
+        single = onnxruntime.SessionOptions()
+        single.intra_op_num_threads = 1
+        session = onnxruntime.InferenceSession(graph.path, single)
+        before = bare_seconds(session)
+        with tempfile.TemporaryDirectory() as out:
+            command = [sys.executable, "-m", "pinprick", "run", model, inputs, "--out", out]
+            start = sum(os.times()[2:4])
+            environment = os.environ | {"OMP_NUM_THREADS": "1"}
+            subprocess.run([*command, *options], env=environment, capture_output=True, check=True)
+            spent, queries = sum(os.times()[2:4]) - start, pinprick.Run(out).queries
+        alone = queries * (before + bare_seconds(session)) / 2
+        row(name, queries, f"{spent:.1f}", f"{alone:.1f}", f"{alone / spent:.2f}")
+
+
+def bare_seconds(session):
+    """CPU seconds a row, at the best of a few batch sizes."""
+    (tensor,) = session.get_inputs()
+    costs = []
+    for size in (1, 4, 16):
+        feed = {tensor.name: np.zeros((size, *tensor.shape[1:]), np.float32) + 0.5}
+        start, rows = time.process_time(), 0
+        while time.process_time() - start < 1:
+            session.run(None, feed)
+            rows += size
+        costs.append((time.process_time() - start) / rows)
+    return min(costs)
+
+
 def gpu():
     import timm
     import torch
@@ -186,8 +250,10 @@ def gpu():
     table("ResNet-50 on a GPU", [("The bare model", (bare, "", "")), ("A whole run", whole)])
 
 
-TABLES = {"server": server, "workers": workers, "sleepers": sleepers, "growth": growth, "gpu": gpu}
+TABLES = {
+    table.__name__: table for table in (server, workers, sleepers, growth, many, overhead, gpu)
+}
 
 if __name__ == "__main__":
-    for name in chosen(TABLES, sys.argv[1:] or list(TABLES)[:-1]):
+    for name in chosen(TABLES, sys.argv[1:] or list(TABLES)[:-2]):
         TABLES[name]()

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import Recorder, brightness_map, constant, images, linear, linear_labels
+from helpers import Recorder, brightness_map, constant, images, linear, linear_labels, write_images
 
 import pinprick
 from pinprick.assessment.options import ACCESS_LEVELS
@@ -153,3 +153,25 @@ def test_every_task_is_assessed(task):
     assert any(cell["fooled"] for cell in found.results if cell["access"] != "none")
     # A map or a value may rightly move when the picture does.
     assert "shift" not in changes or task not in ("segmentation", "regression", "signal")
+
+
+def test_a_detector_is_assessed_and_its_examples_keep_their_boxes(tmp_path):
+    def detect(batch):
+        """Finds its one object for as long as the corner is untouched."""
+        return [
+            {"boxes": [[4, 3, 12, 9]], "labels": [0], "scores": [0.9 if same else 0.1]}
+            for same in batch[:, 0, 0, 0] == 100
+        ]
+
+    data = write_images(tmp_path / "data", np.full((2, 12, 16, 3), 100, np.uint8))
+    (truth := tmp_path / "truth").mkdir()
+    for stem in "01":
+        (truth / f"{stem}.txt").write_text("0 0.5 0.5 0.5 0.5\n")
+    options = {"eps": "8/255", "access": "scores", "budget": 9, "threshold": 0.5}
+    found = pinprick.assess(detect, data, boxes=truth, **options)
+    assert rates(found)["linf", "8/255", "labels"] == 1
+    assert rates(found)["contrast", "10%", "none"] == 0
+    assert [row["score"] for row in found.summary["inputs"]] == [1, 1]
+    assert found.summary["by_class"]["0"]["fooled"] == 2
+    exported = {path.read_text() for path in found.path.glob("boxes/*.txt")}
+    assert exported == {"0 0.500000 0.500000 0.500000 0.500000\n"}

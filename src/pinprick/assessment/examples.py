@@ -9,6 +9,7 @@ import numpy as np
 
 from pinprick.assessment.assessor import Assessor
 from pinprick.core import png
+from pinprick.core.boxes import Box
 from pinprick.core.labels import Truth, name_of
 from pinprick.core.space import Array
 from pinprick.data.formats import Npy, read_npy
@@ -21,7 +22,7 @@ LONGEST_NAME = 60
 
 
 def export(assessor: Assessor, folder: Path) -> None:
-    """A classifier's go in a folder for each class. Masks go in masks/, under the same stems."""
+    """A classifier's go in a folder for each class. Masks and boxes go beside them."""
     settled = assessor.database.settled
     labels = {item.id: item.label for item in assessor.plan.prepared.data.items}
     writer = csv.writer(listing := io.StringIO())
@@ -39,6 +40,9 @@ def export(assessor: Assessor, folder: Path) -> None:
         write_new(folder / file, content)
         if assessor.plan.data.items[position].mask is not None:
             _write_mask(folder / "masks", stem, step.database.report_arrays(position)["mask"])
+        if (scene := step.found[position].scene) and scene.truth:
+            extent = step.database.report_arrays(position)["original"].shape[:2]
+            write_new(folder / "boxes" / f"{stem}.txt", _as_yolo(scene.truth, *extent).encode())
         cells = (str(file), _cell(label), row.id, size.norm, size.text, level.name)
         writer.writerow(map(_as_text, cells))
     overwrite_own(folder / LISTING, listing.getvalue().encode())
@@ -59,6 +63,16 @@ def _folder_name(label: str) -> str:
 
 def _cell(label: Truth | None) -> object:
     return "|".join(map(str, label)) if isinstance(label, tuple) else label
+
+
+def _as_yolo(boxes: list[Box], height: int, width: int) -> str:
+    """A line for each object: its class, then its centre and size as shares of the picture."""
+    lines = []
+    for box in boxes:
+        start, end = np.reshape(box.corners, (2, 2)) / [width, height]
+        numbers = (f"{share:.6f}" for share in (*(start + end) / 2, *(end - start)))
+        lines += [f"{box.label} {' '.join(numbers)}\n"] * (not box.crowd)
+    return "".join(lines)
 
 
 def _write_mask(folder: Path, stem: str, mask: Array) -> None:

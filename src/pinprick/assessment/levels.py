@@ -84,7 +84,7 @@ class LevelFinder:
 
     def _level(self, name: str) -> Level:
         goal, has_scores = self.base.goal, self.base.reading.has_scores
-        if name == "labels" and goal.sees_scores and has_scores:
+        if name == "labels" and goal.sees_scores and not goal.loss_from_labels and has_scores:
             raise InputError("this model's answer is its scores, so every caller sees them")
         if name == "scores" and not has_scores:
             raise InputError("the model returns no scores")

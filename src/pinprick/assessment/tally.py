@@ -9,6 +9,7 @@ from pinprick.assessment.assessor import Assessor
 from pinprick.assessment.record import Cell, Input, Record
 from pinprick.core import fingerprints
 from pinprick.core.space import Space
+from pinprick.engine.events import Finding
 from pinprick.store.summary import Summary, summarise
 
 MOST_ERRORS = 100
@@ -17,7 +18,7 @@ MOST_ERRORS = 100
 def tally(assessor: Assessor) -> Record:
     runner, plan, facts = assessor.runner, assessor.plan, assessor.database.facts
     mitigator, summary, errors = assessor.mitigator, _at_reference(assessor), _errors(assessor)
-    kind = _kind(plan.prepared.space)
+    kind, first = _kind(plan.prepared.space), plan.data.items[0]
     spent = {name: rows.total() for name, rows in runner.spent.items() if rows.total()}
     return Record(
         complete=assessor.has_ended and not errors,
@@ -50,7 +51,7 @@ def tally(assessor: Assessor) -> Record:
         runtime=facts.runtime,
         data=facts.data,
         data_fingerprint=fingerprints.of_content("".join(plan.digests.values())),
-        labelled=plan.labelled or plan.data.items[0].mask is not None,
+        labelled=plan.labelled or first.mask is not None or first.boxes is not None,
         version=facts.version,
         started=facts.started,
         finished=facts.finished,
@@ -66,8 +67,10 @@ def _at_reference(assessor: Assessor) -> Summary:
     findings = dict(zip(sorted(first.found), assessor.findings(), strict=True))
     fooled = assessor.grid.fooled(size, assessor.levels[0]) if assessor.levels else {}
     for position, example in fooled.items():
-        classes = example.step.found[position].classes
-        findings[position] = structs.replace(findings[position], status="fooled", classes=classes)
+        later = example.step.found[position]
+        findings[position] = structs.replace(
+            findings[position], status="fooled", classes=later.classes, scene=later.scene
+        )
     rows = [row._replace(finding=findings.get(row.position)) for row in first.database.inputs()]
     return summarise(first.database, rows)
 
@@ -76,10 +79,17 @@ def _inputs(assessor: Assessor) -> Iterator[Input]:
     for position, (name, digest) in enumerate(assessor.plan.digests.items()):
         if found := assessor.runner.first.found.get(position):
             yield Input(
-                name, digest, "right" if found.attacked else found.status, found.score_clean
+                name, digest, "right" if found.attacked else found.status, _clean_score(found)
             )
         else:
             yield Input(name, digest, "unfinished")
+
+
+def _clean_score(found: Finding) -> float | None:
+    """A detector's is the share of the true objects that it finds."""
+    if found.scene is None:
+        return found.score_clean
+    return len(found.scene.stakes or ()) / len(found.scene.truth) if found.scene.truth else None
 
 
 def _everyday(assessor: Assessor) -> Iterator[Cell]:
