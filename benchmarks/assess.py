@@ -7,7 +7,6 @@ DATA_DIR holds field/ and imagenet/. Assessments and runs are kept, so a benchma
 
 import argparse
 import itertools
-import tempfile
 import time
 from pathlib import Path
 
@@ -17,6 +16,7 @@ import pinprick
 from pinprick.assessment.baseline import Baseline
 from pinprick.assessment.record import FAILED, UNTESTED
 from pinprick.numerics.rates import mcnemar
+from pinprick.store.folder import new_folder
 
 MODELS = ("cifar-resnet20", "cifar-hardened")
 SURROGATES = {"surrogates": ["public"], "weights": ["self"]}
@@ -106,12 +106,15 @@ def repeats(options):
 def duration(options):
     heading("ResNet-18", "Access", "Queries", "Seconds", "CPU seconds")
     data = options.data / "imagenet" / "eval.csv"
-    with tempfile.TemporaryDirectory() as out:
-        started, used = time.perf_counter(), time.process_time()
-        found = pinprick.assess(
-            "timm:resnet18.a1_in1k", data, limit=options.limit, access=options.access, out=out
-        )
-        spent = time.perf_counter() - started, time.process_time() - used
+    started, used = time.perf_counter(), time.process_time()
+    found = pinprick.assess(
+        "timm:resnet18.a1_in1k",
+        data,
+        limit=options.limit,
+        access=options.access,
+        out=new_folder(WORK, "assess-duration"),
+    )
+    spent = time.perf_counter() - started, time.process_time() - used
     row(f"{options.limit} pictures", options.access, found.queries, *map(round, spent))
 
 

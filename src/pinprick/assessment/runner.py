@@ -81,10 +81,12 @@ class Runner(contextlib.ExitStack):
         if isinstance(defence, defences.Filter) and step.unfinished():
             experiment = level.knowing(defence.stage)
         worst_case = level.plan.goal.stops is Stop.WORST_CASE
+        steers = level.name == "scores" and prepared.attack.traits.learns
         search = Rationed(
             experiment.search,
             {self.plan.data.items[position].id: most for position, most in allowances.items()},
-            gives_up=level.name == "scores" and prepared.attack.traits.learns and not worst_case,
+            # The verdict and the defences rest on the reference size, so it gets the whole budget.
+            gives_up=steers and not worst_case and size != self.ladder.reference,
             worst_case=worst_case,
         )
         procedure = Attack(self.ladder, prepared.settings.data.bits, defence)
