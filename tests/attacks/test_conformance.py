@@ -64,7 +64,6 @@ CASES = [Case("auto", norm, "detection") for norm in EPS]
 CASES += [Case(name, "linf", "detection") for name in ("noise", "square", "prfa")]
 CASES += [Case("auto", "linf", "detection", (("sees", "labels"),))]
 del TRAITS["prfa"]  # It is for detectors alone.
-CASES = []
 CASES += [Case(name, norm, "classification") for name in TRAITS for norm in TRAITS[name].norms]
 CASES += [
     Case(name, norm, task)

@@ -134,7 +134,6 @@ class Hide(_ObjectGoal):
         """The clean detections, or with true boxes, those of them that the model finds."""
         if self.has_boxes:
             found = matched(self._truth(case), found)
-        found = found[areas(found.corners) > 0]
         return found[found.are(self.only).any(axis=0)] if self.only else found
 
     def _strengths(self, expected: Expected, new: Detections, with_scores: bool) -> Array:

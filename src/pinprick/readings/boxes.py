@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pinprick.core.boxes import Boxes, as_corners, suppressed
+from pinprick.core.boxes import Boxes, areas, as_corners, suppressed
 from pinprick.core.errors import SampleError
 from pinprick.core.labels import ClassNames, Label, Truth
 from pinprick.core.optics import Optics, are_shares
@@ -63,12 +63,17 @@ class BoxReading(Reading, frozen=True, kw_only=True):
         return [[name] for name in self.names] or None
 
     def _detections(self, found: Boxes, faint: Boxes, space: Space, shares: bool) -> Detections:
-        if not all(np.isfinite(a).all() for b in (found, faint) for a in (b.corners, b.scores)):
-            raise SampleError("the model returned NaN or infinity")
-        found, faint = (
-            boxes.moved(self.optics.in_picture(boxes.corners, space.extent, shares))
-            for boxes in (found, faint)
-        )
+        def placed(boxes: Boxes) -> Boxes:
+            if not boxes:
+                return boxes
+            if not np.isfinite(boxes.corners.sum() + boxes.scores.sum()):
+                raise SampleError("the model returned NaN or infinity")
+            corners = self.optics.in_picture(boxes.corners, space.extent, shares)
+            return boxes.moved(corners)[
+                areas(corners) > 0
+            ]  # Some lie wholly in a letterbox's bars.
+
+        found, faint = placed(found), placed(faint)
         return Detections(self._digest(found, space), found, faint)
 
     def _digest(self, found: Boxes, space: Space) -> Array:

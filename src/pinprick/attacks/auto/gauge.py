@@ -51,10 +51,19 @@ class Gauge(ABC):
         return cells.repeat(self.cell, 0).repeat(self.cell, 1)[: self.shape[0], : self.shape[1]]
 
     def patched(self, ground: Array, patch: Array, cells: Array) -> Array:
-        # A mask with the channels folded into its rows is several times quicker than a broadcast.
-        chosen = cells.repeat(self.cell * ground.shape[2], 1).repeat(self.cell, 0)
-        chosen = chosen[: len(ground), : ground[0].size].reshape(ground.shape)
-        return np.where(chosen, patch, ground)
+        result = ground.copy()
+        rows, columns = (np.flatnonzero(cells.any(axis)) for axis in (1, 0))
+        if len(rows):
+            top, left, bottom, right = rows[0], columns[0], rows[-1] + 1, columns[-1] + 1
+            part = np.s_[top * self.cell : bottom * self.cell, left * self.cell : right * self.cell]
+            height, width, channels = result[part].shape
+            # A mask with the channels folded into its rows is far quicker than a broadcast one.
+            chosen = (
+                cells[top:bottom, left:right].repeat(self.cell * channels, 1).repeat(self.cell, 0)
+            )
+            chosen = chosen[:height, : width * channels].reshape(height, width, channels)
+            np.copyto(result[part], patch[part], where=chosen)
+        return result
 
 
 class MapGauge(Gauge):
