@@ -8,6 +8,7 @@ COCO holds eval/ and fastestdet.onnx.
 import os
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +31,9 @@ ROWS = {
     "own-size": {"`auto`, photographs at their own size": {}},
     "surrogates": {"`auto`, with surrogates": AT_ITS_SIZE | {"surrogate": "public", "budget": 10}},
 }
-DETR_PICTURES = 8
+DETR_PICTURES = 5
+WARM_CALLS = 5
+"""Imports and the first pictures' loading fall within these."""
 
 
 def hidden(run: pinprick.Run, queries: int) -> str:
@@ -44,28 +47,32 @@ def hidden(run: pinprick.Run, queries: int) -> str:
 
 
 def overhead(pictures: Path) -> None:
-    """CPU time around the detector, against its own, in one run."""
-    inside = []
+    """CPU time between the detector's calls, against that of its network and its decoding."""
+    spent, marks = Counter(), []
 
     def timed(batch):
         start = time.process_time()
-        reply = detector.detect(batch)
-        inside.append((start, time.process_time()))
+        maps = [detector.network(picture) for picture in batch]
+        middle = time.process_time()
+        reply = [detector.decode(one, *batch.shape[1:3]) for one in maps]
+        if len(marks) > WARM_CALLS:
+            spent.update(network=middle - start, decoding=time.process_time() - middle)
+            spent.update(pinprick=start - marks[-1])
+        marks.append(time.process_time())
         return reply
 
     photos = [Image.open(path).convert("RGB") for path in sorted(pictures.iterdir())[:8]]
     data = np.stack([photo.resize((detector.SIDE,) * 2) for photo in photos])
     pinprick.run(timed, data, threshold=detector.THRESHOLD, eps="1/255")
-    own = sum(end - start for start, end in inside[1:])
-    around = inside[-1][1] - inside[1][0] - own
-    print(
-        f"\nAll that pinprick does between queries: {around / own:.2f} of the detector's own time"
-    )
+    heading("CPU time", "As a share of the detector's")
+    for name, seconds in spent.items():
+        row(name, f"{seconds / (spent['network'] + spent['decoding']):.2f}")
 
 
 def main(folder: Path, wanted: list[str]) -> None:
     os.environ["DETECTOR"], pictures = str(folder / "fastestdet.onnx"), folder / "eval"
-    heading("Attack", *(f"{eps}, {n} queries" for eps in SIZES for n in (10, 100)), "Objects")
+    if chosen(ROWS, wanted):
+        heading("Attack", *(f"{eps}, {n} queries" for eps in SIZES for n in (10, 100)), "Objects")
     for group in chosen(ROWS, wanted):
         for name, options in ROWS[group].items():
             runs = [

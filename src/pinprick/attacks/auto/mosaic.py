@@ -20,7 +20,7 @@ def mosaic(breeder: Breeder, start: Array | None = None) -> Search:
     # The patchwork's damage is what its parts did where they came from, which it may not repeat.
     best = patchwork = Layout(target.x, 0 * gauge.damage(target.clean), math.inf)
     for attempt in itertools.count(1):
-        is_due = attempt > painter.survey and (attempt + 1) % painter.round == 0
+        is_due = attempt > painter.SURVEY and (attempt + 1) % painter.ROUND == 0
         is_last = target.spent + 1 == target.budget or gauge.is_total(patchwork.damage)
         if patchwork is not best and (is_due or is_last):
             answer = yield painter.point(patchwork.direction)

@@ -12,8 +12,6 @@ from pinprick.core.space import Array
 
 FURTHEST_SLIDE = 8
 """In pixels. What a pattern does depends on how it lies over the picture."""
-PICTURE_CONTRAST = 1.5
-"""A picture's size against the ball's radius, before the detail beneath is taken from it."""
 
 
 class Layout(NamedTuple):
@@ -23,47 +21,28 @@ class Layout(NamedTuple):
 
 
 class Painter(ABC):
-    """In an Linf ball each pixel has its own allowance. A faint picture shares it with cancelling
-    the fine detail that would hide the picture; a texture takes most or all of it.
-    """
-
     gauge: Gauge
-    texture_contrast: float
-    survey: int
+    SURVEY: int
     """Whole patterns come first, for so many tries, so that there are local winners."""
-    round: int
+    ROUND: int
     """After that, the patchwork of the winners is tried once in so many."""
 
     def __init__(self, breeder: Breeder) -> None:
         self.breeder, self.ball, self.rng = breeder, breeder.target.ball, breeder.target.rng
-        self.detail = patterns.high_pass(self.ball.centre) if self.ball.norm == "linf" else None
 
     @abstractmethod
     def next(self, attempt: int, best: Layout, patchwork: Layout) -> tuple[Array, Genes]:
         """A direction to try, and the genes to credit for it."""
 
-    def reward(self, genes: Genes) -> None:  # noqa: B027
-        """These genes have given the best layout so far. With objects, variety does better."""
+    def reward(self, genes: Genes) -> None:  # noqa: B027 (with objects, variety does better)
+        """These genes have given the best layout so far."""
 
     def point(self, direction: Array) -> Array:
-        if self.detail is None:
-            return self.ball.fill(direction)
-        return self.ball.project(direction - self.detail)
+        return self.ball.fill(direction)
 
     def adopted(self, direction: Array) -> Array:
         """The layout whose point is the one that fills the ball along `direction`."""
-        if self.detail is None:
-            return patterns.normalised(direction)
-        return np.asarray(self.ball.fill(direction) - self.ball.centre + self.detail)
-
-    def fresh(self, over: int | None = None) -> tuple[Array, Genes]:
-        field, genes, is_picture = self.breeder.pattern(over)
-        if self.detail is None:
-            return field, genes
-        contrast = PICTURE_CONTRAST if is_picture else self.texture_contrast
-        if contrast == np.inf:
-            return np.copysign(np.inf, field), genes
-        return contrast * self.ball.radius * field, genes
+        return patterns.normalised(direction)
 
     def slid(self, direction: Array) -> Array:
         offset = self.rng.integers(-FURTHEST_SLIDE, FURTHEST_SLIDE + 1, size=2)
@@ -71,35 +50,58 @@ class Painter(ABC):
 
 
 class MapPainter(Painter):
+    """In an Linf ball each pixel has its own allowance. A faint picture shares it with cancelling
+    the fine detail that would hide the picture; a texture takes all of it.
+    """
+
     gauge: MapGauge
-    texture_contrast, survey, round = np.inf, 6, 3
+    SURVEY, ROUND = 6, 3
     SLIDES, OVERLAYS = 0.35, 0.5
     """The shares of later tries that are the best layout moved, or with one class painted anew."""
+    CONTRAST = 1.5
+    """A picture's size against the ball's radius, before the detail beneath is taken from it."""
 
     def __init__(self, breeder: Breeder) -> None:
         super().__init__(breeder)
         self.gauge = MapGauge(breeder.target)
-
-    def reward(self, genes: Genes) -> None:
-        self.breeder.selection.reward(genes)
+        self.detail = patterns.high_pass(self.ball.centre) if self.ball.norm == "linf" else None
 
     def next(self, attempt: int, best: Layout, patchwork: Layout) -> tuple[Array, Genes]:
-        draw = self.rng.random() if attempt > self.survey else 1
+        draw = self.rng.random() if attempt > self.SURVEY else 1
         if draw < self.SLIDES:
             return self.slid(best.direction), ()
         if draw < self.SLIDES + self.OVERLAYS:
             # What hides a class is seldom what makes it appear elsewhere.
             label, cells = self.gauge.some_class(self.rng)
-            field, genes = self.fresh(over=label)
+            field, genes = self._fresh(over=label)
             return self.gauge.patched(best.direction, field, cells), genes
-        return self.fresh()
+        return self._fresh()
+
+    def reward(self, genes: Genes) -> None:
+        self.breeder.selection.reward(genes)
+
+    def point(self, direction: Array) -> Array:
+        if self.detail is None:
+            return super().point(direction)
+        return self.ball.project(direction - self.detail)
+
+    def adopted(self, direction: Array) -> Array:
+        return super().adopted(direction) if self.detail is None else np.copysign(np.inf, direction)
+
+    def _fresh(self, over: int | None = None) -> tuple[Array, Genes]:
+        field, genes, is_picture = self.breeder.pattern(over)
+        if self.detail is None:
+            return field, genes
+        if is_picture:
+            return self.CONTRAST * self.ball.radius * field, genes
+        return np.copysign(np.inf, field), genes
 
 
 class ObjectPainter(Painter):
     """Objects that have given way keep their patterns, and each of the others gets a new try."""
 
     gauge: ObjectGauge
-    texture_contrast, survey, round = 4.0, 10, 10
+    SURVEY, ROUND = 10, 10
     WHOLE, SLIDES = 0.15, 0.35
     """The shares of later tries that repaint whole objects, and of the rest that slide a part."""
     PART, SHRINKING = 0.9, 0.3
@@ -109,16 +111,16 @@ class ObjectPainter(Painter):
         super().__init__(breeder)
         self.gauge = ObjectGauge(breeder.target)
         near = np.exp(-self.gauge.gaps / REACH).astype(np.float32)
-        self.window = self.gauge.pixels(near)[..., None] if self.detail is None else None
+        self.window = None if self.ball.norm == "linf" else self.gauge.pixels(near)[..., None]
         """Where pixels share one allowance, it is spent on the objects."""
 
     def next(self, attempt: int, best: Layout, patchwork: Layout) -> tuple[Array, Genes]:
         cells, ground = self.gauge.cells(patchwork.damage < 1), patchwork.direction
-        if attempt > self.survey and self.rng.random() > self.WHOLE:
-            share = self.PART * (self.survey / attempt) ** self.SHRINKING
+        if attempt > self.SURVEY and self.rng.random() > self.WHOLE:
+            share = self.PART * (self.SURVEY / attempt) ** self.SHRINKING
             cells &= self.gauge.parts(share, self.rng)
             if self.rng.random() < self.SLIDES:
                 return self.gauge.patched(ground, self.slid(ground), cells), ()
-        field, genes = self.fresh()
+        field, genes, _ = self.breeder.pattern()
         field = field if self.window is None else field * self.window
         return self.gauge.patched(ground, field, cells), genes
