@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from helpers import distance
+from helpers import Recorder, distance, images, linear
 
+import pinprick
 from pinprick.core.blocks import BlockSize
 from pinprick.core.space import space_of
 
@@ -25,3 +26,17 @@ def test_the_distance_in_blocks_is_the_pictures_own(norm, eps):
         measured = ball.reported(ball.distance(ball.space.to_point(row)))
         assert measured == pytest.approx(distance(norm, row, PICTURE), rel=1e-5)
         assert (measured <= eps + 1e-9) == (scale <= 1)
+
+
+@pytest.mark.parametrize(("norm", "eps"), [("linf", 20 / 255), ("l2", 6.0)])
+def test_a_picture_that_is_shrunk_is_searched_at_the_size_seen(norm, eps):
+    data, options = images(3, (48, 64, 3)), {"through": "resize:12", "norm": norm, "eps": eps}
+    run = pinprick.run(Recorder(), data, **options)
+    assert run.fooling_rate == 1
+    for sample in run.samples:
+        example, original = run.example(sample), data[int(sample.id)]
+        assert sample.distance == pytest.approx(distance(norm, example, original), rel=1e-5)
+        assert sample.distance <= eps + 1e-9
+        signs = np.sign(example.astype(int) - original).reshape(12, 4, 16, 4, 3)
+        assert not np.ptp(signs, axis=(1, 3)).any()
+    assert pinprick.verify(run, linear).all_confirmed

@@ -5,6 +5,7 @@ import zlib
 import imagecodecs
 import numpy as np
 import pytest
+import tifffile
 from helpers import Recorder, constant, images, linear, read_csv, write_images
 from PIL import Image
 
@@ -15,6 +16,11 @@ from pinprick.data.images import decode
 
 (PICTURE,) = images(1)
 DEEP = np.random.default_rng(0).integers(0, 65536, (12, 16, 3), dtype=np.uint16)
+
+
+def as_tiff(pixels):
+    tifffile.imwrite(buffer := io.BytesIO(), pixels)
+    return buffer.getvalue()
 
 
 def saved(image, kind, **options):
@@ -70,7 +76,7 @@ def test_what_is_transparent_shows_as_white():
     ]
 
 
-@pytest.mark.parametrize("encode", [imagecodecs.png_encode, imagecodecs.tiff_encode])
+@pytest.mark.parametrize("encode", [imagecodecs.png_encode, as_tiff])
 @pytest.mark.parametrize("pixels", [DEEP, DEEP[..., 0].copy()], ids=["colour", "grey"])
 def test_sixteen_bits_are_kept(encode, pixels):
     assert np.array_equal(decode(encode(pixels)), np.atleast_3d(pixels))

@@ -21,7 +21,7 @@ def resolve(labels, names, count, answers_text):
 
 
 def shade(batch):
-    return np.eye(11)[batch[:, 0, 0, 0] // 20]
+    return np.eye(11)[np.minimum(batch[:, 0, 0, 0] // 20, 10)]
 
 
 def class_folders(root, classes):

@@ -43,7 +43,8 @@ def test_bare_rows_of_different_scales_keep_to_their_columns():
 def test_bounds_steps_sizes_and_fixed_columns_hold(norm, eps, attack, dtype):
     columns = {"age": {"low": 16, "high": 99, "step": 2, "eps": 5}, "owner": {"eps": 0}}
     recorder, frame = Recorder(approves), FRAME.astype(dtype)
-    run = pinprick.run(recorder, frame, attack=attack, norm=norm, eps=eps, columns=columns)
+    options = {"attack": attack, "norm": norm, "eps": eps, "budget": 25, "limit": 16}
+    run = pinprick.run(recorder, frame, columns=columns, **options)
     sent, values = np.array(recorder.rows), frame.to_numpy()
     assert 16 <= sent[:, 0].min() <= sent[:, 0].max() <= 99
     assert values[:, 1].min() <= sent[:, 1].min() <= sent[:, 1].max() <= values[:, 1].max()
@@ -77,8 +78,8 @@ def test_a_csv_gives_the_data_frames_results(options):
     labelled.to_csv("table.csv", **options)
     Path("columns.csv").write_text("Column,Min,Max,Step,eps\nage,,,,9\nincome,0,,100,\n")
     columns = {"age": {"eps": 9}, "income": {"low": 0, "step": 100}}
-    run = pinprick.run(approves, "table.csv", columns="columns.csv")
-    assert results(run) == results(pinprick.run(approves, labelled, columns=columns))
+    run = pinprick.run(approves, "table.csv", columns="columns.csv", budget=8)
+    assert results(run) == results(pinprick.run(approves, labelled, columns=columns, budget=8))
     assert run.summary["clean_accuracy"] == 1 > run.fooling_rate > 0
 
 

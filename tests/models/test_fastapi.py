@@ -192,3 +192,14 @@ def test_a_table_is_sent_as_json(url, path, body):
     local = pinprick.run(lambda rows: rows @ [500, 1] > 70_000, table, budget=10)
     assert local.fooling_rate == 0.5
     assert results(pinprick.run(url + path, table, budget=10, body=body)) == results(local)
+
+
+def test_a_key_in_the_body_is_neither_stored_nor_shown(url):
+    body = '{"api_key": "s3cr3tT0k3n", "image": "{input}"}'
+    run = pinprick.run(f"{url}/keyed", DATA, body=body, out="run", **OPTIONS)
+    assert not [f for f in Path("run").rglob("*.*") if b"s3cr3t" in f.read_bytes()]
+    assert pinprick.verify(run, body=body).all_confirmed
+    with pytest.raises(pinprick.InputError, match="give it again"):
+        pinprick.verify(run)
+    with pytest.raises(pinprick.InputError, match=r"\*\*\* is no key"):
+        pinprick.run(f"{url}/keyed", DATA, body=body.replace("T0k", "Tok"))

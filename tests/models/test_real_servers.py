@@ -107,3 +107,4 @@ def test_mlflow_gets_a_table_by_its_columns_names():
     with mlflow("table") as url:
         run = pinprick.run(url, table, budget=10)
         assert results(run) == results(local)
+        assert pinprick.verify(run).all_confirmed
