@@ -145,3 +145,12 @@ def test_a_class_folder_may_hold_a_file_named_run_db(tmp_path):
     folder = class_folders(tmp_path, {"0": 0, "1": 1})
     (folder / "1/run.db").touch()
     assert pinprick.run(shade, folder, budget=0).summary["inputs"] == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("c.txt", "\n"), ("c.json", '["cat", null]'), ("c.csv", "id,name\n0,\n1,")]
+)
+def test_a_class_without_a_name_is_refused(name, text, tmp_path):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(pinprick.InputError, match=r"no (name|classes)"):
+        names_from(tmp_path / name)

@@ -48,3 +48,9 @@ def test_what_is_unclear_is_named(content, message, tmp_path):
     (tmp_path / "list.csv").write_text(content)
     with pytest.raises(InputError, match=message):
         read_listing(tmp_path / "list.csv")
+
+
+def test_a_name_from_a_mac_finds_its_file(tmp_path):
+    (tmp_path / "caf\u00e9.png").touch()
+    (listing := tmp_path / "list.csv").write_text("file\ncafe\u0301.png", encoding="utf-8")
+    assert listings.contents(text.read_rows(listing), listing).rows == [f"{tmp_path}/caf\u00e9.png"]

@@ -62,7 +62,7 @@ def test_every_record_that_can_be_fooled_is():
     low, high = VALUES.min(axis=0), VALUES.max(axis=0)
     reach = np.array([np.floor((high - low)[0] / 20), (high - low)[1] / 20, 0, 0, 0])
     corners = [approves((VALUES + sign * reach).clip(low, high)) for sign in (1, -1)]
-    run = pinprick.run(approves, FRAME)
+    run = pinprick.run(approves, FRAME, budget=14)
     assert [s.status == "fooled" for s in run.samples] == (corners[0] != corners[1]).tolist()
     assert "age by 3 within" in run.summary["reading"]
     assert "keep owner, city, country" in run.summary["reading"]
@@ -76,7 +76,7 @@ def test_every_record_that_can_be_fooled_is():
 def test_a_csv_gives_the_data_frames_results(options):
     labelled = FRAME.assign(label=approves(VALUES).astype(int))
     labelled.to_csv("table.csv", **options)
-    Path("columns.csv").write_text("Column,Min,Max,Step,eps\nage,,,,9\nincome,0,,100,\n")
+    Path("columns.csv").write_text("Column,Min,Max,Step,eps,Note\nage,,,,9,ok\nincome,0,,100,\n")
     columns = {"age": {"eps": 9}, "income": {"low": 0, "step": 100}}
     run = pinprick.run(approves, "table.csv", columns="columns.csv", budget=8)
     assert results(run) == results(pinprick.run(approves, labelled, columns=columns, budget=8))

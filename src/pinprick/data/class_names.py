@@ -24,7 +24,12 @@ def names_from(classes: Any) -> ClassNames | None:
         return None
     if not isinstance(classes, str | os.PathLike):
         return _from_object(classes, "classes")
-    path = Path(classes)
+    if not (names := _from_file(Path(classes))):
+        raise InputError(f"{classes} names no classes")
+    return names
+
+
+def _from_file(path: Path) -> ClassNames:
     if path.suffix.lower() in (".csv", ".tsv"):
         return _from_table(read_rows(path), path)
     text = read_text(path)
@@ -52,6 +57,8 @@ def _from_object(found: Any, source: object) -> ClassNames:
 def _aliases(names: Any, source: object) -> list[str]:
     if isinstance(names, Mapping):
         raise InputError(f"{source} must hold each class as a name, not as an object")
+    if names is None or (isinstance(names, str) and not names.strip()):
+        raise InputError(f"{source} gives a class no name")
     return _shown_first(list(map(str, names if isinstance(names, list | tuple) else [names])))
 
 
@@ -106,7 +113,8 @@ def _is_heading(cells: list[str], known: set[str]) -> bool:
 
 def _index_column(columns: list[tuple[str, ...]], headings: list[str], path: Path) -> int | None:
     numeric = [at for at, column in enumerate(columns) if all(map(is_number, column))]
-    if len([column for column in columns if any(column)]) == 1:
+    filled = [at for at, column in enumerate(columns) if any(column)]
+    if len(filled) == 1 and find_column(headings, INDEX_HEADINGS) not in numeric:
         return None
     for name in INDEX_HEADINGS:
         if (at := find_column(headings, (name,))) is None:

@@ -1,6 +1,8 @@
 """What each column of a table may hold: as the data shows, or as the user says."""
 
 import os
+import re
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -44,9 +46,10 @@ def describe(
         step = float(np.array_equal(values, np.rint(values), equal_nan=True))
         # Changing one column of a one-hot group makes a record of two categories, or of none.
         columns[name] = Column(name, low, high, step, 0.0 if one_hot else None)
-    for name, fields in _statements(stated).items():
-        if name not in columns:
-            raise InputError(f"--columns names {name}, but the columns are {', '.join(columns)}")
+    composed = {unicodedata.normalize("NFC", name): name for name in columns}
+    for given, fields in _statements(stated).items():
+        if (name := composed.get(unicodedata.normalize("NFC", given), "")) not in columns:
+            raise InputError(f"--columns names {given}, but the columns are {', '.join(columns)}")
         columns[name] = columns[name]._replace(**fields)  # type: ignore[arg-type]
     for column, values in zip(columns.values(), batch.T, strict=True):
         _check(column, values)
@@ -94,10 +97,14 @@ def _read(path: Path) -> dict[str, dict[str, float]]:
     stated: dict[str, dict[str, float]] = {cells[name_at]: {} for _, cells in body}
     if len(stated) < len(body):
         raise InputError(f"{path} lists a column twice")
+    if not stated:
+        raise InputError(f"{path} lists no columns")
     for at, field in enumerate(headings):
         filled = (
             [(line, cells) for line, cells in body if cells[at]] if field and at != name_at else []
         )
+        if field not in FIELDS and not any(re.search(r"^\W*\d", cells[at]) for _, cells in filled):
+            continue  # Remarks. Numbers under another heading may be misspelt, and are refused.
         values = numbers([cells[at] for _, cells in filled], field, [n for n, _ in filled], path)
         for (_, cells), value in zip(filled, values, strict=True):
             stated[cells[name_at]][field] = value

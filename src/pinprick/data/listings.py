@@ -1,5 +1,6 @@
 """A CSV that lists files, with their labels, targets and masks."""
 
+import unicodedata
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
@@ -48,7 +49,7 @@ def contents(rows: list[Row], path: Path) -> Contents:
 
 def _located(names: list[str], listing: Path) -> list[str]:
     """Paths are relative to the listing. Kaggle's omit the folder, and often the suffix."""
-    paths = [listing.parent / name for name in names]
+    paths = [_as_spelt_on_disk(listing.parent, name) for name in names]
     if not paths or any(path.is_file() for path in paths):
         return list(map(str, paths))
     by_name = defaultdict(list)
@@ -62,6 +63,14 @@ def _located(names: list[str], listing: Path) -> list[str]:
             f"{listing}: {twice} could be {' or '.join(by_name[twice][:2])}; give each file's path"
         )
     return [str(listing.parent / next(iter(by_name[name]), name)) for name in names]
+
+
+def _as_spelt_on_disk(folder: Path, name: str) -> Path:
+    """macOS writes an accent as a character of its own, and other systems do not."""
+    if name.isascii():
+        return folder / name
+    spellings = (name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name))
+    return next((folder / text for text in spellings if (folder / text).exists()), folder / name)
 
 
 def read_listing(rows: list[Row], path: Path) -> list[Entry]:

@@ -66,14 +66,14 @@ def numbers(cells: list[str], name: str, lines: list[int], path: Path) -> list[f
         if not math.isfinite(found[-1]):
             raise InputError(
                 f"{path}, line {line}: {name} is {cell!r}, but every feature must be a plain "
-                "number, such as 1234.5"
+                "number, such as 1234.5. Encode a column of text, or remove it."
             )
     return found
 
 
 def _number(cell: str) -> float:
     try:
-        return float(BOOLEANS.get(cell.lower(), cell))
+        return float(BOOLEANS.get(cell.lower(), cell.replace("\N{MINUS SIGN}", "-")))
     except ValueError:
         return math.nan
 
