@@ -1,9 +1,12 @@
 """Detectors' outputs, in the forms that people have them."""
 
+import io
+
 import numpy as np
 import onnx
 import pytest
 import torch
+import torchvision
 import transformers
 from PIL import Image
 from scenes import CLASSES, CORNERS, HEIGHT, NAMES, WIDTH, darken, detector, pictures, written_as
@@ -115,6 +118,7 @@ def fixed(reply):
         ({"logits": np.ones((5, 3)), "pred_boxes": np.ones((5, 4))}, {"task": "detection"}, "read"),
         (anchors(CORNERS, CLASSES, np.ones(3)), {"task": "signal"}, "detection, not signal"),
         (np.full((62, 7), 0.5), {}, "3 classes, or objectness and 2"),
+        (np.concatenate([np.ones((5, 3, 4)), np.full((2, 3, 4), 0.5)]), {}, "detector's grid"),
         ([0.2, 0.8], {"goal": "appear"}, "cannot read boxes"),
     ],
 )
@@ -138,6 +142,36 @@ def test_a_reply_that_is_no_list_of_boxes_hides_nothing(spoilt):
 
     summary = pinprick.run(model, pictures(), attack=darken).summary
     assert (summary["errors"], summary["fooled"]) == (4, 0)
+
+
+def test_an_exported_torchvision_detector_has_no_batch_axis():
+    run = pinprick.run(lambda batch: detector(batch)[0], pictures(), attack=darken, batch_size=1)
+    assert (run.summary["objects"], run.summary["objects_lost"]) == (12, 8)
+
+
+def test_a_torchvision_module_gives_its_own_boxes():
+    torch.manual_seed(0)
+    module = torchvision.models.detection.ssdlite320_mobilenet_v3_large(
+        weights_backbone=None, num_classes=3, detections_per_img=3
+    ).eval()
+    with torch.no_grad():
+        (expected,) = module(torch.tensor(pictures(1)).permute(0, 3, 1, 2) / 255)
+    found = clean_boxes(pinprick.run(module, pictures(1), threshold=0.1, budget=0))
+    assert [box.corners for box in found] == pytest.approx(expected["boxes"].numpy(), abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("form", "options"), [("wrapped", {}), ("Hugging Face", {}), ("table", {"box_format": "xyxy"})]
+)
+def test_an_endpoint_may_answer_with_several_boxes_one_or_none(server, form, options):
+    def answer(handler, body):
+        (reply,) = written_as(FORMS[form][0])([np.asarray(Image.open(io.BytesIO(body)))])
+        handler.reply(reply.tolist() if form == "table" else reply)
+
+    server.answer = answer
+    data = np.concatenate([pictures(1), pictures(1, (131, 0, 0))])
+    run = pinprick.run(f"http://{server.host}/detect", data, attack=darken, **options)
+    assert (run.summary["objects"], run.summary["objects_lost"]) == (4, 3)
 
 
 def write_export(output, **metadata):

@@ -62,7 +62,8 @@ def wrapper_key(raw: Raw) -> str | None:
     """The field that holds the list, in a reply such as {"detections": [...], "took": 12}."""
     if not isinstance(raw, dict) or as_listing(raw) is not None:
         return None
-    lists = [key for key, part in raw.items() if as_listing(part) is not None]
+    nested = {key: part for key, part in raw.items() if not _is_row_of_numbers(part)}
+    lists = [key for key, part in nested.items() if as_listing(part) is not None]
     columns = {name for name, part in _fields(raw).items() if isinstance(part, list | np.ndarray)}
     left_behind = columns & {*LABEL_FIELDS, *SCORE_FIELDS, "logits"}
     return lists[0] if len(lists) == 1 and not left_behind else None
@@ -72,6 +73,10 @@ def is_empty(raw: Raw) -> bool:
     """Whether it could be a detector's way of saying that it found nothing."""
     listing = as_listing(raw[key] if (key := wrapper_key(raw)) else raw)
     return listing is not None and not len(listing.numbers)
+
+
+def _is_row_of_numbers(part: Raw) -> bool:
+    return (array := as_array(part)) is not None and array.ndim == 1 and array.size > 0
 
 
 def _fields(reply: dict[Any, Any]) -> dict[str, Any]:
@@ -121,7 +126,8 @@ def _joined(parts: list[Listing]) -> Listing:
 
 def _from_table(table: Array, fifth_is_score: bool | None) -> Listing:
     """Rows of four numbers; then a score, a class, or a score and a class."""
-    table = table.astype(float) if table.size else np.zeros((0, 4))
+    # A server's table of one row arrives as that row, since it looks like a batch of one.
+    table = np.atleast_2d(table).astype(float) if table.size else np.zeros((0, 4))
     if table.ndim != 2 or not 4 <= table.shape[1] <= 6:
         raise ValueError("it is no table of boxes")
     numbers, rest = table[:, :4], list(table[:, 4:].T)

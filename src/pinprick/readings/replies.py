@@ -49,6 +49,8 @@ class Selector:
             return [self._within_row(row) for row in _split(reply, count)]
         outputs = {str(name): value for name, value in reply.items() if value is not None}
         if (name := self._choose(list(outputs))) is None:
+            if count == 1 and _are_one_pictures_boxes(outputs):
+                return [self._within_row(_plain(outputs))]
             columns = zip(*(_split(value, count) for value in outputs.values()), strict=True)
             return [self._within_row(dict(zip(outputs, row, strict=True))) for row in columns]
         return _split(outputs[name], count)
@@ -107,6 +109,11 @@ def _usual_part(row: Raw) -> Raw:
     if len(nested) != 1 or nested[0] not in USUAL_NAMES:
         return row
     return row[nested[0]]
+
+
+def _are_one_pictures_boxes(outputs: dict[str, Any]) -> bool:
+    """torchvision's detectors lose their batch axis when they are exported."""
+    return getattr(outputs.get("boxes"), "ndim", 0) == 2 and "labels" in outputs
 
 
 def _is_batch_of_one(part: Any) -> bool:

@@ -10,9 +10,6 @@ from pinprick.attacks.auto.breeding import Breeder, Genes
 from pinprick.attacks.auto.gauge import REACH, Gauge, MapGauge, ObjectGauge
 from pinprick.core.space import Array
 
-FURTHEST_SLIDE = 8
-"""In pixels. What a pattern does depends on how it lies over the picture."""
-
 
 class Layout(NamedTuple):
     direction: Array
@@ -44,10 +41,6 @@ class Painter(ABC):
         """The layout whose point is the one that fills the ball along `direction`."""
         return patterns.normalised(direction)
 
-    def slid(self, direction: Array) -> Array:
-        offset = self.rng.integers(-FURTHEST_SLIDE, FURTHEST_SLIDE + 1, size=2)
-        return np.roll(direction, tuple(offset), axis=(0, 1))
-
 
 class MapPainter(Painter):
     """In an Linf ball each pixel has its own allowance. A faint picture shares it with cancelling
@@ -58,6 +51,7 @@ class MapPainter(Painter):
     SURVEY, ROUND = 6, 3
     SLIDES, OVERLAYS = 0.35, 0.5
     """The shares of later tries that are the best layout moved, or with one class painted anew."""
+    FURTHEST_SLIDE = 8
     CONTRAST = 1.5
     """A picture's size against the ball's radius, before the detail beneath is taken from it."""
 
@@ -68,8 +62,9 @@ class MapPainter(Painter):
 
     def next(self, attempt: int, best: Layout, patchwork: Layout) -> tuple[Array, Genes]:
         draw = self.rng.random() if attempt > self.SURVEY else 1
-        if draw < self.SLIDES:
-            return self.slid(best.direction), ()
+        if draw < self.SLIDES:  # What a pattern does depends on how it lies over the picture.
+            offset = self.rng.integers(-self.FURTHEST_SLIDE, self.FURTHEST_SLIDE + 1, size=2)
+            return np.roll(best.direction, tuple(offset), axis=(0, 1)), ()
         if draw < self.SLIDES + self.OVERLAYS:
             # What hides a class is seldom what makes it appear elsewhere.
             label, cells = self.gauge.some_class(self.rng)
@@ -102,9 +97,11 @@ class ObjectPainter(Painter):
 
     gauge: ObjectGauge
     SURVEY, ROUND = 10, 10
-    WHOLE, SLIDES = 0.15, 0.35
-    """The shares of later tries that repaint whole objects, and of the rest that slide a part."""
-    PART, SHRINKING = 0.9, 0.3
+    WHOLE = 0.1
+    """The share of later tries that repaint whole objects. The rest paint a part one colour, which
+    textures have left untried, and which did better than sliding or retiling it.
+    """
+    PART, SHRINKING = 0.45, 0.15
     """A part's side against its box's after the survey, and the power by which it then falls."""
 
     def __init__(self, breeder: Breeder) -> None:
@@ -115,12 +112,14 @@ class ObjectPainter(Painter):
         """Where pixels share one allowance, it is spent on the objects."""
 
     def next(self, attempt: int, best: Layout, patchwork: Layout) -> tuple[Array, Genes]:
+        genes: Genes
         cells, ground = self.gauge.cells(patchwork.damage < 1), patchwork.direction
         if attempt > self.SURVEY and self.rng.random() > self.WHOLE:
             share = self.PART * (self.SURVEY / attempt) ** self.SHRINKING
             cells &= self.gauge.parts(share, self.rng)
-            if self.rng.random() < self.SLIDES:
-                return self.gauge.patched(ground, self.slid(ground), cells), ()
-        field, genes, _ = self.breeder.pattern()
+            colour = np.tile(self.breeder.target.coins(ground.shape[2]), (ground.shape[1], 1))
+            field, genes = np.broadcast_to(colour, ground.shape), ()
+        else:
+            field, genes, _ = self.breeder.pattern()
         field = field if self.window is None else field * self.window
         return self.gauge.patched(ground, field, cells), genes

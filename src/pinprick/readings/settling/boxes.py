@@ -22,7 +22,7 @@ from pinprick.readings.base import (
 from pinprick.readings.box_lists import Listing, as_listing, wrapper_key
 from pinprick.readings.boxes import FORMAT_NAMES, Anchors, BoxReading, ListedBoxes, six_columns
 from pinprick.readings.replies import BOX_NAMES
-from pinprick.readings.settling.thresholds import threshold_for
+from pinprick.readings.settling.thresholds import adds_up_to_one, threshold_for
 from pinprick.readings.suggestions import outline
 
 STRIDES = (8, 16, 32)
@@ -41,6 +41,8 @@ def holds_boxes(raw: Raw, evidence: Evidence) -> bool:
             return _names_boxes(raw) or holds_boxes(part, evidence)
         listing = as_listing(part)
         return _names_boxes(raw) or (listing is not None and len(listing.numbers) > 0)
+    if _is_undecoded_grid(array):
+        return True
     extent = evidence.space.extent
     if array.ndim != 2 or len(extent) != 2 or array.shape == extent or array.dtype.kind != "f":
         return False
@@ -61,6 +63,11 @@ def settle(evidence: Evidence) -> Reading:
             "a function, or say what counts as failure with --goal file.py:failed."
         )
     array = as_array(evidence.outputs[0])
+    if array is not None and array.ndim > 2 and array.size:
+        raise UnclearOutputError(
+            f"an output of shape {array.shape} looks like a detector's grid, which each network "
+            "decodes in its own way. Wrap the model in a function that returns a list of boxes."
+        )
     if array is None or array.ndim != 2 or _is_table(array, evidence):
         return _named(_listed(evidence), evidence)
     return _named(_anchors(array, evidence), evidence)
@@ -73,6 +80,13 @@ def _names_boxes(raw: Raw) -> bool:
         )
         return located or any(map(_names_boxes, raw.values()))
     return isinstance(raw, list | tuple) and len(raw) > 0 and _names_boxes(raw[0])
+
+
+def _is_undecoded_grid(array: Array) -> bool:
+    """Five maps for objectness and a box, and then the probabilities of rival classes."""
+    if array.ndim != 3 or len(array) < 7 or array.dtype.kind != "f":
+        return False
+    return adds_up_to_one(array[5:], axis=0) and not adds_up_to_one(array, axis=0)
 
 
 def _are_box_fields(fields: Array) -> bool:
