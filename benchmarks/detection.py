@@ -29,7 +29,10 @@ ROWS = {
     "rivals": {f"`{name}`": AT_ITS_SIZE | {"attack": name} for name in ("prfa", "noise")},
     "labels": {"`auto`, without scores": AT_ITS_SIZE | {"sees": "labels"}},
     "own-size": {"`auto`, photographs at their own size": {}},
-    "surrogates": {"`auto`, with surrogates": AT_ITS_SIZE | {"surrogate": "public", "budget": 10}},
+    "surrogates": {
+        "`auto`, with surrogates": AT_ITS_SIZE | {"surrogate": "public", "budget": 10, "limit": 15},
+        "`auto`, on the same 15 pictures": AT_ITS_SIZE | {"budget": 10, "limit": 15},
+    },
 }
 DETR_PICTURES = 5
 WARM_CALLS = 5
