@@ -1,9 +1,11 @@
 """pinprick's own time and memory on large inputs, with models that cost almost nothing.
 
     python benchmarks/large.py [CASE ...]
+    python benchmarks/large.py --blocks LISTING
 
 Each case runs in a process of its own. Time is CPU time, as a multiple of the time of one float32
-copy of the input.
+copy of the input. --blocks shows what searching in blocks costs in fooling rate,
+on a CSV of pictures.
 """
 
 import resource
@@ -16,10 +18,11 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from shared import heading, row
+from shared import fooled, heading, listed, rate, row
 from skimage import data
 
 import pinprick
+from pinprick.core import blocks
 
 BUDGET = 12
 PHOTOGRAPHS = {"3mp": (2000, 1500), "12mp": (4000, 3000), "48mp": (8000, 6000)}
@@ -63,7 +66,21 @@ def measure(case: str, path: Path, entries: int) -> None:
     row(case, f"{query / copy:.1f}", f"{whole:.1f}", f"{peak:.2f}")
 
 
+def compare_blocks(listing: Path) -> None:
+    """Pictures of 896 pixels stand in for large ones, with two blocks to a pixel that is seen."""
+    files = [listing.parent / name for name, _ in listed(listing)[:150]]
+    pictures = [np.asarray(Image.open(file).resize((896, 896))) for file in files]
+    heading("Search", "Percent fooled in 10 queries")
+    for name, most_pixels in (("Every pixel", 896**2), ("Blocks", 0)):
+        blocks.MOST_PIXELS_SEARCHED, blocks.USUAL_SIDE = most_pixels, 448
+        run = pinprick.run("timm:resnet18.a1_in1k", pictures, through="resize:224", budget=10)
+        row(name, rate(fooled(run, 10)))
+
+
 if __name__ == "__main__":
+    if sys.argv[1:2] == ["--blocks"]:
+        compare_blocks(Path(sys.argv[2]))
+        sys.exit()
     if sys.argv[1:2] == ["--measure"]:
         measure(sys.argv[2], Path(sys.argv[3]), int(sys.argv[4]))
         sys.exit()

@@ -12,9 +12,15 @@ from pinprick.core.space import space_of
 PICTURE = np.random.default_rng(0).integers(0, 256, (50, 67, 3), dtype=np.uint8)
 
 
+@pytest.fixture(autouse=True)
+def small_pictures_count_as_large(monkeypatch):
+    monkeypatch.setattr("pinprick.core.blocks.MOST_PIXELS_SEARCHED", 1000)
+    monkeypatch.setattr("pinprick.core.blocks.USUAL_SIDE", 4)
+
+
 @pytest.mark.parametrize(("norm", "eps"), [("linf", 30 / 255), ("l2", 4.0)])
 def test_the_distance_in_blocks_is_the_pictures_own(norm, eps):
-    ball = BlockSize(norm, str(eps), side_seen=12).around(PICTURE, space_of(PICTURE))
+    ball = BlockSize(norm, str(eps), side_seen=6).around(PICTURE, space_of(PICTURE))
     assert ball.centre.shape == (13, 17, 3)
     assert np.array_equal(ball.space.to_row(ball.centre), PICTURE)
     direction = np.random.default_rng(1).standard_normal(ball.centre.shape, np.float32)
@@ -29,7 +35,7 @@ def test_the_distance_in_blocks_is_the_pictures_own(norm, eps):
 
 
 @pytest.mark.parametrize(("norm", "eps"), [("linf", 20 / 255), ("l2", 6.0)])
-def test_a_picture_that_is_shrunk_is_searched_at_the_size_seen(norm, eps):
+def test_a_picture_that_is_shrunk_is_changed_in_blocks(norm, eps):
     data, options = images(3, (48, 64, 3)), {"through": "resize:12", "norm": norm, "eps": eps}
     run = pinprick.run(Recorder(), data, **options)
     assert run.fooling_rate == 1
@@ -37,6 +43,6 @@ def test_a_picture_that_is_shrunk_is_searched_at_the_size_seen(norm, eps):
         example, original = run.example(sample), data[int(sample.id)]
         assert sample.distance == pytest.approx(distance(norm, example, original), rel=1e-5)
         assert sample.distance <= eps + 1e-9
-        signs = np.sign(example.astype(int) - original).reshape(12, 4, 16, 4, 3)
+        signs = np.sign(example.astype(int) - original).reshape(24, 2, 32, 2, 3)
         assert not np.ptp(signs, axis=(1, 3)).any()
     assert pinprick.verify(run, linear).all_confirmed

@@ -19,13 +19,13 @@ from pinprick.core.space import Array, Space
 WHITE = 255
 MOST_PIXELS_SEARCHED, USUAL_SIDE = 4_000_000, 512
 """A model that takes a larger picture than this shrinks it, and seldom to more than this side."""
-SMALLEST_BLOCK = 3
-"""With smaller ones, too little is saved to give up the finest patterns for."""
+BLOCKS_A_PIXEL = 2
+"""Along each side of a pixel that the model sees. With one, attacks seem to be weaker."""
 
 
 @dataclass(frozen=True)
 class BlockSize(Size):
-    """The same size, with balls in which a picture is searched at about the model's resolution."""
+    """The same size, with balls in which a picture is searched nearer to the model's resolution."""
 
     side_seen: int | None = None
     """The shorter side of a picture as the model sees it, if that is known."""
@@ -33,12 +33,10 @@ class BlockSize(Size):
     def width(self, space: Space) -> int:
         """Of a block, in pixels."""
         is_picture = space.dtype == np.uint8 and len(space.shape) == 3 and space.channel_axis == 2
-        if not is_picture or self.norm == "l0":
+        if not is_picture or self.norm == "l0" or math.prod(space.extent) <= MOST_PIXELS_SEARCHED:
             return 1
-        if self.side_seen is None and math.prod(space.extent) <= MOST_PIXELS_SEARCHED:
-            return 1
-        width = min(space.extent) // (self.side_seen or USUAL_SIDE)
-        return width if width >= SMALLEST_BLOCK else 1
+        side = max(USUAL_SIDE, BLOCKS_A_PIXEL * (self.side_seen or 0))
+        return max(1, min(space.extent) // side)
 
     def around(self, row: Array, space: Space) -> Ball:
         if (width := self.width(space)) == 1:
