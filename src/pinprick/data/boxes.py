@@ -17,7 +17,7 @@ from pinprick.core.errors import InputError, SampleError, describe
 from pinprick.core.framing import Framing
 from pinprick.data.formats import Loaded
 from pinprick.data.images import ORIENTATION
-from pinprick.data.pairing import _finder, stem
+from pinprick.data.pairing import finder, stem
 from pinprick.data.text import read_text
 
 LARGEST_SHARE = 1.05
@@ -180,7 +180,7 @@ def _from_objects(targets: Any, count: int) -> TrueBoxes:
 
 
 def _paired(ids: list[str], files: dict[str, Path]) -> list[Path | None]:
-    find, paired = _finder(ids, files, stem, stem), []
+    find, paired = finder(ids, files, stem, stem), []
     for name in ids:
         if len(found := find(name)) > 1:
             raise InputError(f"{len(found)} sets of boxes have the same file stem as {name}")

@@ -23,8 +23,8 @@ def stem(name: str) -> str:
 
 def pair(ids: list[str], masks: dict[str, Path]) -> list[Path]:
     """Each input's mask: one with the same stem, or else with a stem such as x_mask."""
-    exact = _finder(ids, masks, stem, stem)
-    marked = _finder(ids, masks, _bare_input, _bare_mask)
+    exact = finder(ids, masks, stem, stem)
+    marked = finder(ids, masks, _bare_input, _bare_mask)
     paired = []
     for name in ids:
         found = exact(name) or marked(name)
@@ -50,7 +50,7 @@ def masks_among(names: Iterable[str]) -> set[str]:
     return marked_masks(names) or drawn
 
 
-def _finder(
+def finder(
     ids: list[str],
     masks: dict[str, Path],
     input_key: Callable[[str], str],
