@@ -1,12 +1,13 @@
 """Servers, workers, GPUs, and growth with the size of a run.
 
-uv run python benchmarks/scale.py [server workers sleepers growth many overhead gpu]
+uv run python benchmarks/scale.py [server workers sleepers growth many stopping overhead gpu]
 
 `overhead` reads the folder that PINPRICK_DATA names, which holds field/ and imagenet/.
 """
 
 import contextlib
 import http.server
+import itertools
 import json
 import multiprocessing
 import os
@@ -23,6 +24,7 @@ from PIL import Image
 from shared import RESNET, chosen, heading, row, seconds
 
 import pinprick
+from pinprick.api.early import is_plain
 from pinprick.core.settings import Settings
 from pinprick.models import open_model
 
@@ -194,6 +196,19 @@ def many():
             row(count, run.queries, f"{spent:.1f}", f"{spent / first:.1f}")
 
 
+def stopping():
+    """Simulated gates at 30%, with independent inputs."""
+    heading("True rate", "Runs of 2,000", "Stopped early", "On the wrong side", "Median inputs")
+    for rate in (0.1, 0.25, 0.299, 0.301, 0.35, 0.6):
+        stops = []
+        for outcomes in np.random.default_rng(0).random((1000, 2000)) < rate:
+            totals = enumerate(np.cumsum(outcomes).tolist(), 1)
+            stops += itertools.islice(((n, k) for n, k in totals if is_plain(k, 0, n, 0.3)), 1)
+        wrong = sum((fooled > 0.3 * n) != (rate > 0.3) for n, fooled in stops)
+        inputs = [n for n, _ in stops] + [2000] * (1000 - len(stops))
+        row(rate, 1000, len(stops), wrong, f"{np.median(inputs):.0f}")
+
+
 def overhead():
     """The whole command, start-up and report included, against the bare model at its best batch."""
     import onnxruntime
@@ -251,7 +266,8 @@ def gpu():
 
 
 TABLES = {
-    table.__name__: table for table in (server, workers, sleepers, growth, many, overhead, gpu)
+    table.__name__: table
+    for table in (server, workers, sleepers, growth, many, stopping, overhead, gpu)
 }
 
 if __name__ == "__main__":

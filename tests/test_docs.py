@@ -17,9 +17,8 @@ pytestmark = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
 def test_examples_run(page, tmp_path, monkeypatch):
-    monkeypatch.setattr(
-        "pinprick.assessment.levels._is_one_picture", lambda _: False
-    )  # No download.
+    # An assessment then leaves out the public surrogates, which it would have to download.
+    monkeypatch.setattr("pinprick.assessment.levels._is_one_picture", lambda _: False)
     write_onnx("model.onnx")
     write_images(tmp_path / "images", images(12))  # Enough to hold every class.
     namespace = {}
@@ -31,6 +30,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
                 words = shlex.split(found[1], comments=True)[1:]
                 app.parse_args(words, exit_on_error=False)
                 if AT_HAND.match(found[1]):
+                    words += ["--budget", "3"] * (words[0] == "assess")  # The usual one is slow.
                     # The toy model is easy to fool, so a gate must fail, and all else succeed.
                     assert main(words) == ("--fail-above" in words), line
 

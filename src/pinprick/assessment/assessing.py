@@ -180,6 +180,6 @@ def _announce(assessor: Assessor, display: Display, folder: Path) -> None:
         )
     display.say(
         f"Assessing {len(assessor.plan.data.items):,} inputs: at most {assessor.most_queries:,} "
-        f"queries and their confirmations, and usually about a third of that. {ceiling}"
+        f"queries and their confirmations, and usually under half of that. {ceiling}"
     )
     display.say(f"Results appear as they come in {folder / 'report.html'}")

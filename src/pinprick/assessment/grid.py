@@ -40,6 +40,8 @@ class Grid:
         self.examples: list[Example] = []
         self.steps: dict[tuple[Size, str], Step] = {}
         """The step behind each finished cell."""
+        self.learned: dict[str, Dictionary] = defaultdict(Dictionary)
+        """By norm. Later steps meet only the hard inputs, which teach too little by themselves."""
         self._within: dict[Size, list[Example]] = defaultdict(list)
 
     def fooled(self, size: Size, level: Level) -> dict[int, Example]:
@@ -50,12 +52,14 @@ class Grid:
     def fill(self, level: Level, sizes: list[Size], eligible: list[int]) -> None:
         """Attack at each of one norm's sizes, but only the inputs whose fate is still open."""
         upward = goes_upward(level)
-        left, learned = dict.fromkeys(eligible, level.budget), Dictionary()
+        left, learned = dict.fromkeys(eligible, level.budget), self.learned
         for size in sizes if upward else reversed(sizes):
             fooled = self.fooled(size, level)
             wanted = {p: most for p, most in left.items() if most > 0 and p not in fooled}
             name = f"{size.norm} {size.text} {level.name}"
-            step, learned = self.runner.attack(name, level, size, wanted, learned)
+            step, learned[size.norm] = self.runner.attack(
+                name, level, size, wanted, learned[size.norm]
+            )
             self.add(step, size, level)
             self.steps[size, level.name] = step
             for position, finding in step.found.items():

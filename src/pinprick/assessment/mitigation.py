@@ -106,11 +106,11 @@ class Mitigator:
         self, name: str, defence: defences.Filter | defences.Check, right: set[int]
     ) -> None:
         """With the weakest access, and then the survivors with the strongest."""
-        effects, held = [], right & self.sample
+        effects, held, learned = [], right & self.sample, self.grid.learned[self.size.norm]
         for level in (self.levels[0], *self.levels[1:][-1:]):
             wanted = dict.fromkeys(sorted(held), level.budget)
             title = f"{name} {level.name}"
-            step, _ = self.runner.attack(title, level, self.size, wanted, defence=defence)
+            step, _ = self.runner.attack(title, level, self.size, wanted, learned, defence)
             held = step.with_status("survived")
             effects.append(self._effect(level, held))
         self._results[name] = right, effects
