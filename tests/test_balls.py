@@ -105,3 +105,14 @@ def test_l0_sizes():
 def test_sizes_on_the_wrong_scale_are_refused(norm, eps, message):
     with pytest.raises(InputError, match=message):
         Size.choose(norm, eps, IMAGE)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("levels", [1, 4, 8, 12, 16])
+def test_bytes_as_floats_can_move_to_the_edge_near_zero(dtype, levels):
+    row = np.arange(256).astype(dtype).reshape(16, 16) / dtype(255)
+    ball = Size("linf", f"{levels}/255").around(row, space_of(row))
+    for sign in (-1, 1):
+        point = ball.fill(np.full(ball.centre.shape, sign, np.float32))
+        assert ball.distance(point) <= ball.radius
+        assert point == pytest.approx((ball.centre + sign * ball.radius).clip(0, 1), abs=1e-3)

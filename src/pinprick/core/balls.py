@@ -82,12 +82,14 @@ class LinfBall(Ball):
     def _within(self, point: Array, radius: float) -> Array:
         point = self.space.nearest_in_place(point)
         if self.space.may_round_outward:
-            # Float addition may land just beyond the radius.
-            while (over := np.abs(self._difference(point)) > radius).any():
-                dtype = self.space.dtype
-                point[over] = np.nextafter(
-                    point[over].astype(dtype), self.centre[over].astype(dtype)
-                )
+            # Float addition may land just beyond the radius. Going back to the edge comes first,
+            # since near zero it may be a billion floats away.
+            over, dtype = np.abs(self._difference(point)) > radius, self.space.dtype
+            centre = self.centre[over].astype(np.float64)
+            edge = (centre + np.copysign(radius, point[over] - centre)).astype(dtype)
+            while (beyond := np.abs(edge - centre) > radius).any():
+                edge[beyond] = np.nextafter(edge[beyond], centre[beyond].astype(dtype))
+            point[over] = edge
         return point
 
 
