@@ -10,6 +10,7 @@ from pathlib import Path
 
 from shared import BALLS, RESNET, WORK, chosen, fooled, heading, measure, rate, row
 
+from pinprick.attacks.auto.selection import Selection
 from pinprick.attacks.auto.transfer import transfer
 from pinprick.numerics.rates import mcnemar
 
@@ -125,7 +126,8 @@ def other_models(folder):
 
 def blind_transfer(target):
     """One query, after as much ascent as `auto` does before its fourth."""
-    yield target.ball.fill(next(itertools.islice(transfer(target), 2, None)))
+    direction, _ = next(itertools.islice(transfer(target, Selection(target, False)), 2, None))
+    yield target.ball.fill(direction)
 
 
 def ablation(folder):

@@ -5,6 +5,7 @@
 The data is the handwritten digits that scikit-learn bundles (Alpaydin and Kaynak), at 16 x 16.
 """
 
+import math
 import sys
 from unittest import mock
 
@@ -75,12 +76,12 @@ def training(images, x, y):
 def by_class(images, x, y):
     network = train(x[TESTED:], y[TESTED:], adversarially=False)
     heading("Learning", "n", "1 query", "10")
-    for name, learn, weight in [
-        ("None", False, 0),
-        ("Overall", True, 0),
-        ("By class too", True, selection.CLASS_WEIGHT),
+    for name, learn, evidence in [
+        ("None", False, math.inf),
+        ("Overall", True, math.inf),
+        ("By class too", True, selection.CLASS_EVIDENCE),
     ]:
-        with mock.patch.object(selection, "CLASS_WEIGHT", weight):
+        with mock.patch.object(selection, "CLASS_EVIDENCE", evidence):
             run = pinprick.run(network, images, y, eps="64/255", budget=10, param={"learn": learn})
         row(name, run.summary["correct"], rate(fooled(run, 1)), rate(fooled(run, 10)))
 

@@ -3,7 +3,8 @@
     uv run python scripts/train_thing_tiles.py TUNE.csv src/pinprick/attacks/auto/things.npz
 
 A tile is repeated over the tuning images, seen through random zooms, turns and flips, and optimised
-to raise one ImageNet class, and the rest of its family, on five public networks in turn. No
+on public networks in turn. A `dense` tile raises one ImageNet class and the rest of its family. A
+`broad` tile raises a whole family, on convolutional networks alone or on transformers alone. No
 ResNet-50 and no ViT-B/16 takes part: those are kept for testing. Tiles that the file already
 holds are kept, so an interrupted script goes on.
 """
@@ -11,7 +12,10 @@ holds are kept, so an interrupted script goes on.
 import itertools
 import sys
 import zlib
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -79,10 +83,40 @@ FAMILIES = {
         {"chain": 488, "bubble": 971, "web": 815, "coil": 506},
     ),
 }  # fmt: skip
-SIDES = (48, 40, 56)
-STEPS, BATCH, VIEW = 200, 2, (128, 128)
-SIZE, RATE, MOMENTUM = 14 / 255, 0.1, 0.85
-"""A tile that is trained larger than it is used, and with small steps, carries over best."""
+TEAMS = {"conv": (0, 2, 0, 2, 3), "attention": (1, 4, 1, 3)}
+"""The turns that the networks take on a broad tile."""
+SIDES, BROAD_SIDE = (48, 40, 56), 64
+BATCH, VIEW, MOMENTUM = 2, (128, 128), 0.85
+
+
+class Recipe(NamedTuple):
+    """A tile that is trained larger than it is used, and with small steps, carries over best."""
+
+    gain: Callable[[Tensor], Tensor]
+    """What to raise, from a batch of logits."""
+    side: int
+    team: Sequence[int] = range(len(NETWORKS))
+    steps: int = 200
+    size: float = 14 / 255
+    rate: float = 0.1
+
+
+def recipes() -> Iterator[tuple[str, Recipe]]:
+    for family, (members, things) in FAMILIES.items():
+        for number, (thing, index) in enumerate(things.items()):
+            gain = partial(one_thing, index, list(members))
+            yield f"dense-{family}-{thing}", Recipe(gain, SIDES[number % len(SIDES)])
+        for name, team in TEAMS.items():
+            gain = partial(whole_family, list(members))
+            yield f"broad-{family}-{name}", Recipe(gain, BROAD_SIDE, team, 350, 10 / 255, 0.2)
+
+
+def one_thing(index: int, members: list[int], logits: Tensor) -> Tensor:
+    return logits[:, index].sum() + logits[:, members].mean(1).sum()
+
+
+def whole_family(members: list[int], logits: Tensor) -> Tensor:
+    return (logits[:, members].mean(1) - logits.mean(1)).sum()
 
 
 def laid(tile: Tensor, side: int, rng: np.random.Generator) -> Tensor:
@@ -90,23 +124,20 @@ def laid(tile: Tensor, side: int, rng: np.random.Generator) -> Tensor:
     return tile.roll(shift, (1, 2)).repeat(1, repeats, repeats)[:, :side, :side]
 
 
-def train(images: Tensor, networks: list[Backbone], family: str, thing: str) -> np.ndarray:
-    rng = np.random.default_rng(zlib.crc32(thing.encode()))
-    members, things = FAMILIES[family]
-    side, whole = SIDES[list(things).index(thing) % len(SIDES)], images.shape[-1]
-    tile, momentum = torch.zeros(3, side, side), torch.zeros(())
-    for step in range(STEPS):
+def train(images: Tensor, networks: list[Backbone], name: str, recipe: Recipe) -> np.ndarray:
+    rng = np.random.default_rng(zlib.crc32(name.split("-")[-1].encode()))
+    tile, momentum, whole = torch.zeros(3, recipe.side, recipe.side), 0, images.shape[-1]
+    for step, turn in zip(range(recipe.steps), itertools.cycle(recipe.team), strict=False):
         tile.requires_grad_()
         pictures = [
-            (image / 255 + SIZE * laid(tile, whole, rng)).clamp(0, 1)[None]
+            (image / 255 + recipe.size * laid(tile, whole, rng)).clamp(0, 1)[None]
             for image in images[rng.integers(len(images), size=BATCH)]
         ]
         views = [View.draw(rng, VIEW[0] / whole)(picture, VIEW) for picture in pictures]
-        logits = networks[step % len(networks)](torch.cat(views)).logits
-        gain = logits[:, things[thing]].sum() + logits[:, list(members)].mean(1).sum()
+        gain = recipe.gain(networks[turn](torch.cat(views)).logits)
         (gradient,) = torch.autograd.grad(gain, tile)
         momentum = MOMENTUM * momentum + gradient / gradient.square().mean().sqrt()
-        rate = RATE * (1.1 - step / STEPS)
+        rate = recipe.rate * (1.1 - step / recipe.steps)
         tile = (tile.detach() + rate * momentum / momentum.square().mean().sqrt()).clamp(-1, 1)
     return np.rint(tile.permute(1, 2, 0).numpy() * 15).astype(np.int8)
 
@@ -114,10 +145,9 @@ def train(images: Tensor, networks: list[Backbone], family: str, thing: str) -> 
 def main(table: Path, out: Path) -> None:
     images, networks = load(table), [Backbone(name) for name in NETWORKS]
     tiles = dict(np.load(out)) if out.exists() else {}
-    by_family = ([(family, thing) for thing in things] for family, (_, things) in FAMILIES.items())
-    for family, thing in filter(None, itertools.chain(*itertools.zip_longest(*by_family))):
-        if (name := f"dense-{family}-{thing}") not in tiles:
-            tiles[name] = train(images, networks, family, thing)
+    for name, recipe in recipes():
+        if name not in tiles:
+            tiles[name] = train(images, networks, name, recipe)
             np.savez_compressed(out, **tiles)
             print(name, flush=True)
 

@@ -147,11 +147,7 @@ def test_the_shipped_tiles_are_the_scripts_own_and_leave_the_test_models_out(mon
     monkeypatch.syspath_prepend(scripts)
     textures, things = (runpy.run_path(f"{scripts}/train_{n}.py") for n in ("tiles", "thing_tiles"))
     made = {f"{f.form}-{f.team}-{n}": f.sides for f in textures["FAMILIES"] for n in range(f.count)}
-    made |= {
-        f"dense-{family}-{thing}": things["SIDES"]
-        for family, (_, named) in things["FAMILIES"].items()
-        for thing in named
-    }
+    made |= {name: (recipe.side,) for name, recipe in things["recipes"]()}
     families = {*textures["TEAMS"], *things["FAMILIES"]}
     shipped = {name: tile for name, tile in tiles().items() if name.split("-")[1] in families}
     assert shipped.keys() == made.keys()

@@ -44,13 +44,18 @@ class Surrogates:
         if self.own:
             self.own.check(row, space)
         self.extent = space.extent
-        self.names = [SELF] * bool(self.own) + [guide.name for guide in self.guides]
+        self.names = [SELF] * bool(self.own) + list(self.guides)
 
     @cached_property
-    def guides(self) -> "list[Guide]":
+    def guides(self) -> "dict[str, Guide]":
+        """By name. Modules of one class share theirs, so they are numbered."""
         from pinprick.surrogates.guides import open_guide
 
-        return [open_guide(network, self.device, self.extent) for network in self.networks]
+        guides: dict[str, Guide] = {}
+        for number, network in enumerate(self.networks, 1):
+            guide = open_guide(network, self.device, self.extent)
+            guides[f"{guide.name} {number}" if guide.name in guides else guide.name] = guide
+        return guides
 
     @cached_property
     def own(self) -> "OwnNetwork | None":

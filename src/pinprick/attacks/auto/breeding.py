@@ -34,6 +34,8 @@ DONOR, DONOR_PRIOR = "donor", 0.7
 DONOR_GRAIN = trait("donor grain", {7: 1.0, 21: 1.0, 63: 1.0})
 THUMBNAIL_FAMILIES = {"conv": 1.0, "mixed": 0.7, "attention": 0.5, "grating": 1.5, "stripes": 1.5}
 KIND_FATIGUE = 0.5
+BREADTH = trait("breadth", {"one thing": 1.0, "conv": 1.3, "attention": 1.0})
+"""A tile shows one thing, or its whole kind as one family of networks sees it."""
 FAMILY_FATIGUE = 0.75
 """Each use on this input makes a family this much less likely to be next."""
 
@@ -190,13 +192,10 @@ class Breeder:
             field, genes = self._donor_detail()
         elif family == THING:
             self.selection.refresh(gene)  # Its kinds tire one by one instead.
-            kind = self.selection.pick(self.kinds, KIND_FATIGUE)
-            field, genes = self._tile(str(kind.value), THING_POSES)
-            genes += (kind,)
+            field, genes = self._thing()
         else:
-            field, genes = self._tile(
-                family, PICTURE_POSES if family in PICTURE_FAMILIES else TEXTURE_POSES
-            )
+            poses = PICTURE_POSES if family in PICTURE_FAMILIES else TEXTURE_POSES
+            field, genes = self._tile(self.banks[family], poses)
         return Pattern(field, (*genes, gene), family in PICTURE_FAMILIES)
 
     def detail(self, grain: int) -> Array:
@@ -210,10 +209,18 @@ class Breeder:
         donor = donor_point(self.target, self.donors[self.target.rng.integers(len(self.donors))])
         return patterns.normalised(patterns.high_pass(donor, int(grain.value))), (grain,)
 
-    def _tile(self, family: str, poses: Poses) -> tuple[Array, Genes]:
+    def _thing(self) -> tuple[Array, Genes]:
+        kind, breadth = self.selection.pick(self.kinds, KIND_FATIGUE), self.selection.pick(BREADTH)
+        bank = self.banks[str(kind.value)]
+        if breadth.value != "one thing":
+            bank = trait("tile", {f"broad-{kind.value}-{breadth.value}": 1.0})
+        field, genes = self._tile(bank, THING_POSES)
+        return field, (*genes, kind, breadth)
+
+    def _tile(self, bank: Trait, poses: Poses) -> tuple[Array, Genes]:
         pick = self.selection.pick
         fit = min(self.shape[:2]) / poses.native_side
-        name, turn = pick(self.banks[family], poses.fatigue), pick(poses.turn)
+        name, turn = pick(bank, poses.fatigue), pick(poses.turn)
         zoom = pick(
             poses.zoom_if_large if fit > 1.5 else poses.zoom if fit > 0.5 else poses.zoom_if_small
         )

@@ -36,7 +36,7 @@ def banks(sparse: bool) -> dict[str, Trait]:
     names: dict[str, list[str]] = {}
     for name in tiles():
         form, family, _ = name.split("-")
-        if (form == "sparse") == sparse:
+        if form == ("sparse" if sparse else "dense"):
             names.setdefault(family, []).append(name)
     return {family: trait("tile", dict.fromkeys(bank, 1.0)) for family, bank in names.items()}
 

@@ -2,10 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -36,28 +35,29 @@ def transfer(target: Target, selection: Selection) -> Iterator[tuple[Array, Gene
     One surrogate leads each round and takes the credit, so the run learns which the model follows.
     """
     assert target.access.surrogates is not None
-    guides = {guide.name: guide for guide in target.access.surrogates.guides}
+    guides = target.access.surrogates.guides
     ball, rng = _working_ball(target), target.rng
     brief = brief_of(target, ball.centre)
-    gradient_of: Callable[[str], Any] = cache(lambda name: guides[name].gradient_for(brief))
+    gradient_of = cache(lambda name: guides[name].gradient_for(brief))
     leads = trait("surrogate", {name: 1.0 if n else FIRST_PRIOR for n, name in enumerate(guides)})
     direction = 0.3 * target.noise(*ball.centre.shape)
     momentum, step = np.zeros_like(direction), 0
-    for number in itertools.count(1):
+    for number in itertools.count(1):  # The first round is the lead's alone.
         lead = selection.pick(leads, LEAD_FATIGUE)
-        # The first round is the lead's alone, and in later ones it takes every third step more.
-        names = list(guides) if number > 1 else []
-        turns = (
-            name
-            for n, other in enumerate(itertools.cycle(names or [lead.value]))
-            for name in ([other, lead.value] if n % 2 else [other])
-        )
+        turns = _turns(str(lead.value), list(guides) if number > 1 else [])
         for name in itertools.islice(turns, min(MOST_STEPS, FIRST_STEPS * number)):
             picture = _in_unit_range(ball.fill(direction), ball)
-            momentum = MOMENTUM * momentum + normalised(gradient_of(str(name))(picture, rng))
+            momentum = MOMENTUM * momentum + normalised(gradient_of(name)(picture, rng))
             rate = LAST_RATE + (FIRST_RATE - LAST_RATE) / (1 + step / SETTLING)
             direction, step = bounded(direction + rate * normalised(momentum), ball), step + 1
         yield resized(direction, target.x.shape), (lead,)
+
+
+def _turns(lead: str, team: list[str]) -> Iterator[str]:
+    """The team in rotation, with every third step the lead's."""
+    others = itertools.cycle(team or [lead])
+    while True:
+        yield from (next(others), next(others), lead)
 
 
 def brief_of(target: Target, point: Array) -> Brief:
