@@ -34,7 +34,7 @@ ROWS = {
         "`auto`, on the same 15 pictures": AT_ITS_SIZE | {"budget": 10, "limit": 15},
     },
 }
-DETR_PICTURES = 5
+DETR_PICTURES = 3
 WARM_CALLS = 5
 """Imports and the first pictures' loading fall within these."""
 
