@@ -51,7 +51,7 @@ def with_people() -> Path:
 
 def cifar(name: str, eps: str, title: str) -> Row:
     model, data = FIELD / f"cifar-{name}.onnx", FIELD / "cifar-eval.npz"
-    sizes, rivals = (500, 50, 200, 200), ("lsdat", "dpattack", "adba")
+    sizes, rivals = (500, 40, 200, 200), ("lsdat", "dpattack", "adba")
     return Row(title, lambda: model, lambda: data, sizes, rivals, {"eps": eps})
 
 

@@ -4,9 +4,10 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 import torch
-from helpers import Recorder, images, linear, write_onnx
+from helpers import Recorder, images, linear, results, write_onnx
 
 import pinprick
 from pinprick.core.settings import ModelOptions
@@ -145,6 +146,16 @@ def test_surrogates_are_loaded_again_in_a_worker():
     there = pickle.loads(pickle.dumps(here))
     assert torch.equal(here.own(row, space), there.own(row, space))
     assert list(there.guides) == ["Sequential"]
+
+
+def test_a_graph_in_newer_operators_lends_its_gradients():
+    write_onnx("old.onnx")
+    onnx.save(onnx.version_converter.convert_version(onnx.load("old.onnx"), 21), "new.onnx")
+    old, new = (
+        pinprick.run(f"{age}.onnx", images(), surrogate="self", budget=2) for age in ("old", "new")
+    )
+    assert old.fooling_rate > 0
+    assert results(old) == results(new)
 
 
 def test_a_function_has_no_gradients_of_its_own():

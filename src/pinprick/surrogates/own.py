@@ -1,10 +1,13 @@
 """`--surrogate self`: the gradients of the model under test, where its weights are at hand."""
 
 import copy
+import warnings
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 import torch
 from PIL import Image
 from torch.nn import functional
@@ -30,6 +33,7 @@ Forward = Callable[[Any, Space], Any]
 NO_WEIGHTS = (
     "it takes a torch module, an ONNX file, timm:NAME or hf:NAME, whose weights it can read"
 )
+NEWEST_OPSET = 17
 TRIAL_SIDE = 64
 """For trying a graph that takes any size."""
 TOLERANCE = 1e-3
@@ -106,7 +110,7 @@ def _differentiable(model: Model, options: ModelOptions, device: str | None) -> 
 def _of_module(module: Any, options: ModelOptions, device: str | None) -> Forward:
     adapter = TorchModel(module, options, device)
     module.eval().requires_grad_(False).to(adapter.device)
-    return lambda x, space: module(adapter._normalised(x.to(adapter.device), space))
+    return lambda x, space: module(adapter.normalised(x.to(adapter.device), space))
 
 
 def _channels_first(x: Any, space: Space) -> Any:
@@ -119,7 +123,9 @@ class _Graph(torch.nn.Module):  # type: ignore[misc]
 
     def __init__(self, model: OnnxModel) -> None:
         super().__init__()
-        self.converted = require("onnx2torch", "torch").convert(str(model.path))
+        self.converted = require("onnx2torch", "torch").convert(in_older_operators(model.path))
+        # It warns of its own way of indexing, about which a user can do nothing.
+        warnings.filterwarnings("ignore", category=UserWarning, module="onnx2torch")
         self.names, self.spec = model.output_names, model.inputs.spec
 
     def forward(self, x: Any) -> dict[str, Any]:
@@ -132,6 +138,17 @@ class _Graph(torch.nn.Module):  # type: ignore[misc]
     def outputs(self, x: Any) -> dict[str, Any]:
         reply = self.converted(x)
         return dict(zip(self.names, [reply] if torch.is_tensor(reply) else reply, strict=True))
+
+
+def in_older_operators(path: Path) -> Any:
+    """onnx2torch knows none of the newer ones, which today's exporters write."""
+    graph = onnx.load(path)
+    if any(not used.domain and used.version > NEWEST_OPSET for used in graph.opset_import):
+        graph = onnx.version_converter.convert_version(graph, NEWEST_OPSET)
+    for attribute in (attribute for node in graph.graph.node for attribute in node.attribute):
+        if attribute.name == "allowzero":  # It matters only to empty tensors.
+            attribute.i = 0
+    return graph
 
 
 def _of_graph(model: OnnxModel, options: ModelOptions, device: str | None) -> Forward:

@@ -45,7 +45,7 @@ class TorchModel(Model):
         x = x.pin_memory().to(self.device, non_blocking=True) if self.device.type == "cuda" else x
         with self._turn, torch.no_grad(), full_precision():
             self._borrowed  # noqa: B018 (takes the module over at first use)
-            x = self._normalised(x.to(self.device), request.space)
+            x = self.normalised(x.to(self.device), request.space)
             with naming_input_shape(request, self.capabilities):
                 return self.module(x)
 
@@ -76,7 +76,7 @@ class TorchModel(Model):
     def _turn(self) -> threading.Lock:
         return threading.Lock()
 
-    def _normalised(self, x: Any, space: Space) -> Any:
+    def normalised(self, x: Any, space: Space) -> Any:
         axis = None if space.channel_axis is None else space.channel_axis + 1
         if (space.kind == "image" or space.is_raster) and x.ndim == 4:
             x, axis = x.movedim(axis, 1), 1
