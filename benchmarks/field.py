@@ -51,13 +51,13 @@ def with_people() -> Path:
 
 def cifar(name: str, eps: str, title: str) -> Row:
     model, data = FIELD / f"cifar-{name}.onnx", FIELD / "cifar-eval.npz"
-    sizes, rivals = (500, 40, 200, 200), ("lsdat", "dpattack", "adba")
+    sizes, rivals = (500, 36, 200, 200), ("lsdat", "dpattack", "adba")
     return Row(title, lambda: model, lambda: data, sizes, rivals, {"eps": eps})
 
 
 def chosen_class(name: str, title: str) -> Row:
     data = partial(models.with_random_targets, IMAGENET / "eval.csv")
-    return Row(title, partial(Network, name), data, (8, 18, 10, 0), (), {"eps": "16/255"})
+    return Row(title, partial(Network, name), data, (6, 18, 10, 0), (), {"eps": "16/255"})
 
 
 ROWS = {
@@ -65,20 +65,20 @@ ROWS = {
         "Animal or not, ResNet-50",
         animal_or_not,
         lambda: IMAGENET / "animal-eval.csv",
-        (100, 50, 24, 24),
+        (100, 40, 24, 24),
     ),
     "five": Row(
         "Five classes, ViT-B/16",
         lambda: models.fitted(VIT, models.five_kinds, IMAGENET / "tune.csv"),
         lambda: models.relisted(IMAGENET / "eval.csv", models.five_kinds),
-        (36, 30, 16, 16),
+        (30, 24, 12, 12),
         ("lsdat",),
     ),
     "vit": Row(
         "ImageNet, ViT-B/16, 12/255",
         partial(Network, VIT),
         lambda: IMAGENET / "eval.csv",
-        (40, 30, 16, 16),
+        (32, 24, 12, 12),
         ("lsdat",),
         {"eps": "12/255"},
     ),
@@ -88,7 +88,7 @@ ROWS = {
         "ImageNet, ResNet-50 behind JPEG 75",
         partial(Network, RESNET),
         lambda: IMAGENET / "eval.csv",
-        (80, 36, 20, 24),
+        (60, 30, 16, 20),
         ("lsdat",),
         {"through": "jpeg:75"},
     ),
@@ -96,7 +96,7 @@ ROWS = {
         "Person or not, int8, 96 pixels",
         lambda: FIELD / "person-int8.tflite",
         with_people,
-        (50, 30, 0, 50),
+        (50, 20, 0, 50),
     ),
     "chosen-resnet": chosen_class(RESNET, "A random class of 1,000, ResNet-50, 16/255"),
     "chosen-vit": chosen_class(VIT, "A random class of 1,000, ViT-B/16, 16/255"),

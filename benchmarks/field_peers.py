@@ -114,7 +114,9 @@ def pgd() -> None:
     ours, data = runs("hardened", ["white-box"])["white-box"], np.load(FIELD / "cifar-eval.npz")
     outcomes = fooled(ours, 10)
     x, y = (torch.tensor(data[key][list(map(int, outcomes))]) for key in "xy")
-    model = foolbox.PyTorchModel(onnx2torch.convert(in_older_operators(model_of("hardened"))).eval(), (0, 1))
+    model = foolbox.PyTorchModel(
+        onnx2torch.convert(in_older_operators(model_of("hardened"))).eval(), (0, 1)
+    )
     attack = foolbox.attacks.LinfPGD(rel_stepsize=0.05, steps=100).repeat(5)
     won = attack(model, x.movedim(3, 1) / 255, y.long(), epsilons=8 / 255)[2]
     heading("Adversarially trained", "n", "Fooled")

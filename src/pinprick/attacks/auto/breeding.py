@@ -26,13 +26,12 @@ PICTURE_FAMILIES = {"car": 3.0, "street": 1.0}
 """For segmenters alone: faint pictures of things, which a model then finds all over."""
 THING = "thing"
 """The family of tiles that push toward one kind of thing, where a texture pushes no way at all."""
-THING_PRIORS = {"few classes": 6.0, "many classes": 1.0, "thumbnail": 0.5}
+THING_PRIORS = {"few classes": 6.0, "many classes": 1.0, "thumbnail": 0.2}
 """Among many classes a texture lands in some other one; among few, it must push the right way."""
 FEW_CLASSES = 30
 DONOR, DONOR_PRIOR = "donor", 0.7
 """LSDAT's idea: the detail of an input of another class, or of the chosen one."""
 DONOR_GRAIN = trait("donor grain", {7: 1.0, 21: 1.0, 63: 1.0})
-THUMBNAIL_FAMILIES = {"conv": 1.0, "mixed": 0.7, "attention": 0.5, "grating": 1.5, "stripes": 1.5}
 KIND_FATIGUE = 0.5
 BREADTH = trait("breadth", {"one thing": 1.0, "conv": 1.3, "attention": 1.0})
 """A tile shows one thing, or its whole kind as one family of networks sees it."""
@@ -60,7 +59,11 @@ ERASE = {"l2": _SOME_ERASING, "linf": _SOME_ERASING, "l0": trait("erase", {0: 1.
 GRAINS = {3: 0.8, 7: 1.5, 21: 1.0}
 """The width in pixels of what counts as detail."""
 GRAIN = trait("grain", GRAINS)
-SKETCH = trait("sketch", {"none": 1.0, "coarse": 1.0, "fine": 1.0})
+SKETCH = trait("sketch", dict.fromkeys(sketches.GRAINS, 1.0))
+FEWEST_SKETCHES, MOST_SKETCHES = 0.1, 0.85
+"""The share of draws. It follows the examples alone: outside the ball, any model follows a sketch."""
+SMOOTH_SHARE = 0.75
+"""A model is taken to be nearly linear if this share of its examples came from the sketch."""
 RIVALS = 9
 RIVAL_FATIGUE = 0.3
 TEXTURE_SHARE = trait("texture share", {0: 1.0, 0.7: 1.0})
@@ -74,8 +77,6 @@ class Poses(NamedTuple):
     zoom: Trait
     zoom_if_large: Trait
     """A large picture may well be shrunk inside the model, so the tile may grow to fit."""
-    zoom_if_small: Trait
-    """Things in a thumbnail are smaller than in the photographs that the tiles were made on."""
     native_side: int
     fatigue: float
 
@@ -84,8 +85,7 @@ class Poses(NamedTuple):
         cls, turns: dict[str, float], zooms: dict[float, float], side: int, fatigue: float
     ) -> "Poses":
         or_fit = trait("zoom", {**zooms, "fit": 2.0})
-        or_less = trait("zoom", {1: 2.0, 0.7: 1.5, 0.5: 1.0, 0.35: 0.7})
-        return cls(trait("turn", turns), trait("zoom", zooms), or_fit, or_less, side, fatigue)
+        return cls(trait("turn", turns), trait("zoom", zooms), or_fit, side, fatigue)
 
 
 TEXTURE_POSES = Poses.of(
@@ -115,7 +115,7 @@ def _priors(target: Target) -> dict[str, float]:
         pictures = PICTURE_FAMILIES if target.clean.labels is not None else {}
         return DENSE_FAMILIES | pictures | {THING: THING_PRIORS["many classes"]}
     if sketches.suits(target.space):
-        return THUMBNAIL_FAMILIES | {THING: THING_PRIORS["thumbnail"]}
+        return FAMILIES | {THING: THING_PRIORS["thumbnail"]}
     few = target.aim.toward or 0 < (target.access.class_count or 0) <= FEW_CLASSES
     return FAMILIES | {THING: THING_PRIORS["few classes" if few else "many classes"]}
 
@@ -129,20 +129,23 @@ class Breeder:
         self.kinds = trait("thing", dict.fromkeys(shipped.kinds_of_thing(), 1.0))
         at_hand = {*PERIODS, *self.banks, *[THING] * bool(self.banks and not self.sparse)}
         self.families = {name: prior for name, prior in _priors(target).items() if name in at_hand}
-        self.donors = useful_donors(target)
+        sketched, patterned = map(self.selection.examples, (SKETCH, ERASE[target.ball.norm]))
+        self.sketch_share = (sketched + 2) / (sketched + patterned + 3)  # It starts out trusted.
+        self._sketches: dict[str, list[Array]] = {}
+        # A sketch makes better use of donors than their detail does.
+        self.donors = [] if self._sketched("coarse") else useful_donors(target)
         self.families |= {DONOR: DONOR_PRIOR} if self.donors else {}
         self.draws = 0
-        self._sketches: dict[str, list[Array]] = {}
         self._details: dict[int, Array] = {}
 
     def draw(self) -> tuple[Array, Genes]:
         """A direction for the whole input, and the genes to credit for it."""
-        if not self._sketched("coarse"):
+        self.draws += 1
+        odds = min(MOST_SKETCHES, max(FEWEST_SKETCHES, self.sketch_share**2))
+        if not (self._sketched("coarse") and self.target.rng.random() < odds):
             return self._textured()
         sketch = self.selection.pick(SKETCH)
-        if not (directions := self._sketched(str(sketch.value))):
-            direction, genes = self._textured()
-            return direction, (*genes, sketch)
+        directions = self._sketched(str(sketch.value))
         ranks = trait("rival", {rank: 1 / rank for rank in range(1, len(directions) + 1)})
         rival, share = self.selection.pick(ranks, RIVAL_FATIGUE), self.selection.pick(TEXTURE_SHARE)
         direction, genes = directions[int(rival.value) - 1], (sketch, rival, share)
@@ -152,8 +155,9 @@ class Breeder:
         return direction + float(share.value) * patterns.normalised(self._textured()[0]), genes
 
     def smooth_directions(self, genes: Genes) -> list[Array]:
-        """The coarse sketch's, if these genes come from it: a model that follows it is smooth."""
-        smooth = Gene("sketch", "coarse") in genes and not self.sparse and not self.target.minimize
+        """The coarse sketch's, if these genes come from a sketch and the model seems smooth."""
+        smooth = self.sketch_share > SMOOTH_SHARE and not set(genes).isdisjoint(SKETCH.genes)
+        smooth &= not (self.sparse or self.target.minimize)
         return self._sketched("coarse") if smooth else []
 
     def _sketched(self, grain: str) -> list[Array]:
@@ -161,8 +165,11 @@ class Breeder:
         target, donors = self.target, self.target.access.donors
         if grain not in self._sketches:
             self._sketches[grain] = []
-            wanted = grain in sketches.GRAINS and sketches.suits(target.space)
-            if wanted and donors and (sketch := donors.fitted(sketches.fit, grain)):
+            if (
+                sketches.suits(target.space)
+                and donors
+                and (sketch := donors.fitted(sketches.fit, grain))
+            ):
                 picture, (away, toward) = picture_of(target.x, target.space), target.aim[:2]
                 self._sketches[grain] = sketch.directions(picture, away, toward, RIVALS)
         return self._sketches[grain]
@@ -177,9 +184,8 @@ class Breeder:
             field = field - float(erase.value) * self.detail(int(grain.value))
         if norm != "linf":  # Only signs matter there.
             # Later tries look further from the centre, where the subject was not.
-            centre = self.target.rng.normal(0, min(0.25, 0.02 * self.draws), 2)
+            centre = self.target.rng.normal(0, min(0.25, 0.02 * (self.draws - 1)), 2)
             field = field * patterns.spotlight(self.shape, float(focus.value), tuple(centre))
-        self.draws += 1
         return field, genes
 
     def pattern(self, over: int | None = None) -> Pattern:
@@ -221,9 +227,7 @@ class Breeder:
         pick = self.selection.pick
         fit = min(self.shape[:2]) / poses.native_side
         name, turn = pick(bank, poses.fatigue), pick(poses.turn)
-        zoom = pick(
-            poses.zoom_if_large if fit > 1.5 else poses.zoom if fit > 0.5 else poses.zoom_if_small
-        )
+        zoom = pick(poses.zoom_if_large if fit > 1.5 else poses.zoom)
         tile = shipped.posed(
             str(name.value), fit if zoom.value == "fit" else float(zoom.value), str(turn.value)
         )

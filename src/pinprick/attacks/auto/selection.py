@@ -20,8 +20,8 @@ from pinprick.core.space import Array
 
 PRIOR_WINS = 3.0
 """How much evidence it takes to move a gene away from its prior."""
-CLASS_EVIDENCE = 8.0
-"""Once the input's own class has so many expected wins, other classes' records count half."""
+CLASS_EVIDENCE = 4.0
+"""Other classes' records count half once the input's own has so many expected wins for each."""
 EXAMPLE_WEIGHT = 4.0
 """What fools far outside the ball may not fool inside it, so an example is worth more wins."""
 REWARD = 0.7
@@ -55,7 +55,8 @@ class Selection:
         dictionary, self.rng = target.dictionary, target.rng
         self.overall = dictionary.overall if learn else {}
         self.own_class = dictionary.by_class.get(target.kind, {}) if learn else {}
-        self.evidence = max((record.chance for record in self.own_class.values()), default=0.0)
+        expected = max((record.chance for record in self.own_class.values()), default=0.0)
+        self.evidence = expected / max(2, len(dictionary.by_class))
         self.rewards: Counter[Gene] = Counter()
         self.uses: Counter[Gene] = Counter()
         self._posteriors: dict[Trait, tuple[Array, Array]] = {}
@@ -74,6 +75,10 @@ class Selection:
         chosen = trait.genes[rates.argmax()]
         self.uses[chosen] += 1
         return chosen
+
+    def examples(self, trait: Trait) -> int:
+        """How many earlier inputs fell to a candidate that had this trait."""
+        return sum(self.overall[gene].examples for gene in trait.genes if gene in self.overall)
 
     def refresh(self, gene: Gene) -> None:
         """Forget that a gene has been used on this input."""
