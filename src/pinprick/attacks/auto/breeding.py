@@ -61,7 +61,7 @@ GRAINS = {3: 0.8, 7: 1.5, 21: 1.0}
 GRAIN = trait("grain", GRAINS)
 SKETCH = trait("sketch", dict.fromkeys(sketches.GRAINS, 1.0))
 FEWEST_SKETCHES, MOST_SKETCHES = 0.1, 0.85
-"""The share of draws. It follows the examples alone: outside the ball, any model follows a sketch."""
+"""The share of draws. Only examples move it, since far outside the ball any sketch fools."""
 SMOOTH_SHARE = 0.75
 """A model is taken to be nearly linear if this share of its examples came from the sketch."""
 RIVALS = 9

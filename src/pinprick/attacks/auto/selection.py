@@ -20,10 +20,10 @@ from pinprick.core.space import Array
 
 PRIOR_WINS = 3.0
 """How much evidence it takes to move a gene away from its prior."""
+OWN_CLASS_WEIGHT = 2.0
+"""Records for the input's own class count this many times."""
 CLASS_EVIDENCE = 4.0
 """Other classes' records count half once the input's own has so many expected wins for each."""
-EXAMPLE_WEIGHT = 4.0
-"""What fools far outside the ball may not fool inside it, so an example is worth more wins."""
 REWARD = 0.7
 """How much each local success raises a gene's rate for the rest of this input."""
 LEAST_FATIGUE = 0.05
@@ -90,18 +90,14 @@ class Selection:
 
     def _posterior(self, trait: Trait) -> tuple[Array, Array]:
         overall, own = (
-            np.array([_evidence(table.get(gene)) for gene in trait.genes])
+            np.array([table.get(gene, Record())[:2] for gene in trait.genes], float)
             for table in (self.overall, self.own_class)
         )
         # What turns a car into a cat is no help the other way, so a class soon goes by its own.
         others = np.maximum(overall - own, 0) / (1 + self.evidence / CLASS_EVIDENCE)
-        wins, exposure = (own + others).T
+        wins, exposure = (OWN_CLASS_WEIGHT * own + others).T
         # The prior centres on the rate of all the trait's genes together.
         pooled = (wins.sum() + 1) / (exposure.sum() + 1)
         return wins + PRIOR_WINS, exposure + PRIOR_WINS / (
             pooled * trait.priors / trait.priors.mean()
         )
-
-
-def _evidence(record: Record | None) -> tuple[float, float]:
-    return (record.wins + EXAMPLE_WEIGHT * record.examples, record.chance) if record else (0, 0)
