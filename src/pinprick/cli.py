@@ -263,6 +263,7 @@ def attacks() -> Exit:
             else "labels"
         )
         outputs = "any output" if traits.worst_case else "any output but maps and signals"
+        outputs = "detectors" if traits.needs_boxes else outputs
         _say(f"{name:<12} {traits.about} ({traits.origin}).")
         needs += " and pictures" * traits.needs_pictures
         _say(f"{indent} Needs {needs}; {', '.join(traits.norms)}; {outputs}.")

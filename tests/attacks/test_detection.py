@@ -61,7 +61,7 @@ def test_prfa_changes_only_boxes_that_stand_and_refuses_a_classifier():
     pinprick.run(recorder, pictures(1), attack="prfa", only_class=1, budget=5, eps="1/255")
     rows, columns = np.nonzero(np.ptp(recorder.rows[2:7], axis=0).any(axis=2))
     assert rows.max() <= 24 and columns.min() >= 38
-    with pytest.raises(pinprick.InputError, match="prfa hides"):
+    with pytest.raises(pinprick.InputError, match="prfa is for detectors"):
         pinprick.run(linear, pictures(), attack="prfa")
 
 

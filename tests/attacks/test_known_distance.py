@@ -11,7 +11,10 @@ WEIGHTS = np.cos(np.linspace(0, np.pi, SIDE))[:, None, None] * np.ones((SIDE, SI
 X = np.random.default_rng(0).integers(122, 134, (1, SIDE, SIDE, 3), dtype=np.uint8)
 MARGIN = {"linf": 12, "l2": 8, "l0": 8}
 CLASSIFIERS = [
-    (name, norm) for name, function in ATTACKS.items() for norm in traits_of(function).norms
+    (name, norm)
+    for name, function in ATTACKS.items()
+    for norm in traits_of(function).norms
+    if not traits_of(function).needs_boxes
 ]
 
 

@@ -25,7 +25,7 @@ def test_each_protocol_gives_the_local_results(server, path):
     assert pinprick.verify(run).all_confirmed
 
 
-@pytest.mark.parametrize("attack", ATTACKS)
+@pytest.mark.parametrize("attack", [n for n, f in ATTACKS.items() if not traits_of(f).needs_boxes])
 def test_every_attack_gives_the_local_results_within_the_batch_limit(server, attack):
     options = {"attack": attack, "norm": traits_of(ATTACKS[attack]).norms[0], "budget": 10}
     assert results(pinprick.run(server.url, DATA, **options)) == results(

@@ -46,6 +46,8 @@ class Plan:
             references=references,
         )
         self.task = (settings.goal.task or "custom") if prepared.own_goal else reading.task
+        if prepared.attack.traits.needs_boxes and (prepared.own_goal or self.task != "detection"):
+            raise InputError(f"{prepared.attack.name} is for detectors; for this model, try square")
         if self.task == "detection" and prepared.surrogates and prepared.surrogates.own:
             raise InputError("--surrogate self does not work on detectors; try --surrogate public")
         self.goal = goal = choose_goal(wishes, prepared.own_goal)

@@ -104,6 +104,8 @@ class Traits:
     needs_loss: bool = False
     """A segmenter's labels give a loss; any other model must show its scores."""
     needs_pictures: bool = False
+    needs_boxes: bool = False
+    """Whether it is for detectors alone."""
     worst_case: bool = True
     """Whether it can go on lowering the score of a map or a signal."""
     uses_donors: bool = False

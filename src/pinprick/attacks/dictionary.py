@@ -8,8 +8,9 @@ from pinprick.attacks.sources import Source
 
 MOST_ENTRIES = 500
 """Room for every gene."""
-SHARED_BY_CLASSES, FEWEST_BY_CLASS = 6000, 24
-"""The classes' tables are kept small enough that each input can be handed its own copy."""
+MOST_KEPT_WHOLE, MOST_BY_CLASS = 5, 24
+"""Among more classes than that, each keeps only its best entries. That favours its winners, and
+keeps the dictionary small enough for each input to be handed its own copy."""
 
 
 class Attempt(NamedTuple):
@@ -38,12 +39,14 @@ class Dictionary:
     overall: Table = field(default_factory=dict)
     by_class: Mapping[str, Table] = field(default_factory=dict)
 
+    @property
+    def keeps_classes_whole(self) -> bool:
+        return len(self.by_class) <= MOST_KEPT_WHOLE
+
     def after(self, label: str, lesson: Sequence[Attempt]) -> "Dictionary":
         if not lesson:
             return self
-        room = min(
-            MOST_ENTRIES, max(FEWEST_BY_CLASS, SHARED_BY_CLASSES // (len(self.by_class) + 1))
-        )
+        room = MOST_ENTRIES if self.keeps_classes_whole else MOST_BY_CLASS
         own = _updated(self.by_class.get(label, {}), lesson, room)
         return Dictionary(
             _updated(self.overall, lesson, MOST_ENTRIES), {**self.by_class, label: own}

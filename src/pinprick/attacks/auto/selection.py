@@ -56,7 +56,7 @@ class Selection:
         self.overall = dictionary.overall if learn else {}
         self.own_class = dictionary.by_class.get(target.kind, {}) if learn else {}
         expected = max((record.chance for record in self.own_class.values()), default=0.0)
-        self.evidence = expected / max(2, len(dictionary.by_class))
+        self.evidence = expected / max(2, len(dictionary.by_class)) * dictionary.keeps_classes_whole
         self.rewards: Counter[Gene] = Counter()
         self.uses: Counter[Gene] = Counter()
         self._posteriors: dict[Trait, tuple[Array, Array]] = {}

@@ -7,7 +7,6 @@ import numpy as np
 
 from pinprick.attacks.base import Search, Target, attack
 from pinprick.attacks.climb import loss_of
-from pinprick.core.errors import InputError
 from pinprick.core.space import Array
 
 STAGES = (20, 100, 400, 1000, 2000)
@@ -20,14 +19,14 @@ STAGES = (20, 100, 400, 1000, 2000)
     norms=["linf"],
     needs_loss=True,
     needs_pictures=True,
+    needs_boxes=True,
 )
 def prfa(target: Target, *, area: float = 0.05, parallel: int = 4) -> Search:
     """At first, each box gets `parallel` rectangles a query, each with this `area` of the box.
 
     Only boxes that still stand get any, which is stronger than drawing among them all.
     """
-    if target.clean.objects is None:
-        raise InputError("prfa hides or mislabels a detector's objects; for this model, try square")
+    assert target.clean.objects is not None
     (height, width, channels), corners = target.x.shape, target.clean.objects.corners
     rng = target.rng
 
