@@ -17,6 +17,7 @@ from pinprick.engine.experiment import Experiment
 from pinprick.engine.keepers import KEEPERS, Example
 from pinprick.goals.base import Answer, Skip, Stop
 from pinprick.numerics.similarity import ssim
+from pinprick.readings.likeness import sketch
 
 MOST_REPEATS = 500
 """An attack that offers nothing new this many times in a row has run out of ideas."""
@@ -47,7 +48,7 @@ class Trial:
             spent, label = self.examiner.spent, self.finding.label
             failed = Finding("error", self._spent, spent, label=label, error=str(error))
             return Outcome(self.job.position, failed)
-        self.outcome.probe = self.examiner.probe
+        self.outcome.probe = self.outcome.probe or self.examiner.probe
         return self.outcome
 
     @property
@@ -191,6 +192,8 @@ class Trial:
         if best is None:
             return
         finding.distance, finding.answer = best.distance, best.seen.assessment.answer.label
+        # The last row sent may be the clean one, which a hardened model would answer as before.
+        self.outcome.probe = best.seen.row, sketch(best.seen.prediction.values)
         self.outcome.example = loaded.format.encode(best.seen.row)
         self.outcome.suffix = loaded.format.suffix
         mask = {} if self.case.mask is None else {"mask": self.case.mask}
