@@ -26,7 +26,7 @@ PICTURE_FAMILIES = {"car": 3.0, "street": 1.0}
 """For segmenters alone: faint pictures of things, which a model then finds all over."""
 THING = "thing"
 """The family of tiles that push toward one kind of thing, where a texture pushes no way at all."""
-THING_PRIORS = {"few classes": 6.0, "many classes": 1.0, "thumbnail": 0.2}
+THING_PRIORS = {"few classes": 6.0, "many classes": 1.0}
 """Among many classes a texture lands in some other one; among few, it must push the right way."""
 FEW_CLASSES = 30
 DONOR, DONOR_PRIOR = "donor", 0.7
@@ -115,9 +115,12 @@ def _priors(target: Target) -> dict[str, float]:
         pictures = PICTURE_FAMILIES if target.clean.labels is not None else {}
         return DENSE_FAMILIES | pictures | {THING: THING_PRIORS["many classes"]}
     if sketches.suits(target.space):
-        return FAMILIES | {THING: THING_PRIORS["thumbnail"]}
-    few = target.aim.toward or 0 < (target.access.class_count or 0) <= FEW_CLASSES
-    return FAMILIES | {THING: THING_PRIORS["few classes" if few else "many classes"]}
+        return FAMILIES  # A tile of a thing is larger than the whole picture.
+    return FAMILIES | {THING: THING_PRIORS["few classes" if _must_aim(target) else "many classes"]}
+
+
+def _must_aim(target: Target) -> bool:
+    return bool(target.aim.toward) or 0 < (target.access.class_count or 0) <= FEW_CLASSES
 
 
 class Breeder:
@@ -197,7 +200,8 @@ class Breeder:
         elif family == DONOR:
             field, genes = self._donor_detail()
         elif family == THING:
-            self.selection.refresh(gene)  # Its kinds tire one by one instead.
+            if self.target.worst_case or _must_aim(self.target):
+                self.selection.refresh(gene)  # Its kinds tire one by one instead.
             field, genes = self._thing()
         else:
             poses = PICTURE_POSES if family in PICTURE_FAMILIES else TEXTURE_POSES
