@@ -39,10 +39,6 @@ def guided(folder, ball, limit=50, **options):
     return attack(folder, ball, surrogate="public", budget=10, limit=limit, **options)
 
 
-def unaided(folder, ball):
-    return attack(folder, ball, limit=50, param={"tiles": False, "learn": False})
-
-
 def rival(folder, ball, name, **options):
     """A function from a number of queries to the inputs that a rival fools within them."""
     if name == "lsdat":
@@ -68,6 +64,13 @@ def headline(folder):
     for ball in BALLS:
         run = default(folder, ball)
         row(ball, run.summary["correct"], *(rate(fooled(run, queries)) for queries in (1, 10, 100)))
+
+
+def quick(folder):
+    heading("`auto`", "n", "1 query", "10")
+    for ball in ("Linf 12/255", "L2 10"):
+        run = attack(folder, ball, budget=10)
+        row(ball, run.summary["correct"], rate(fooled(run, 1)), rate(fooled(run, 10)))
 
 
 def rivals(folder):
@@ -165,6 +168,7 @@ def long_runs(folder):
 
 TABLES = {
     "headline": headline,
+    "quick": quick,
     "rivals": rivals,
     "surrogates": surrogates,
     "scores": scores,

@@ -1,12 +1,11 @@
-"""Other libraries beside `auto`: a chosen class with Foolbox, and transfer with torchattack.
+"""Foolbox beside `auto`: its attack on a chosen class, and its white-box attack.
 
-uv run --group benchmarks python benchmarks/field_peers.py DATA_DIR [hop-skip-jump bsr pgd]
+uv run --group benchmarks python benchmarks/field_peers.py DATA_DIR [hop-skip-jump pgd]
 """
 
 import contextlib
 import csv
 import sys
-import time
 
 import foolbox
 import numpy as np
@@ -15,8 +14,6 @@ from field import FIELD, ROWS, model_of, runs
 from PIL import Image
 from shared import chosen, fooled, heading, rate, row
 
-from pinprick.models.local import hubs
-from pinprick.surrogates import PUBLIC
 from pinprick.surrogates.own import in_older_operators
 
 
@@ -71,42 +68,6 @@ def hop_skip_jump() -> None:
     row("HopSkipJump", len(nearest), rate({f: d <= eps for f, d in nearest.items()}), median)
 
 
-def bsr() -> None:
-    """On the mean logits of the same four networks, for the seconds that `auto` took an input."""
-    import torchattack
-
-    class Ensemble(torch.nn.Module):
-        def __init__(self) -> None:
-            super().__init__()
-            self.members = torch.nn.ModuleList(hubs.load(name)[0].bfloat16() for name in PUBLIC)
-
-        def forward(self, x):
-            return sum(member(x.bfloat16()).float() for member in self.members) / len(self.members)
-
-    ours = runs("vit", ["surrogates"])["surrogates"]
-    samples = [sample for sample in ours.samples if sample.attacked]
-    allowance, model, outcomes = ours.summary["seconds"] / len(samples), model_of("vit").eval(), {}
-    ensemble, folder = Ensemble().eval().requires_grad_(False), ROWS["vit"].data().parent
-
-    def attack(sample, steps):
-        method = torchattack.BSR(
-            ensemble, eps=12 / 255, alpha=36 / 255 / steps, steps=steps, num_scale=1
-        )
-        return method(tensor(folder / sample.id), torch.tensor([sample.label]))
-
-    attack(samples[0], 1)
-    start = time.perf_counter()
-    attack(samples[0], 2)
-    steps = max(1, round(2 * allowance / (time.perf_counter() - start)))
-    for sample in samples:
-        example = (attack(sample, steps).detach() * 255).round() / 255
-        with torch.no_grad():
-            outcomes[sample.id] = int(model(example).argmax()) != sample.label
-    heading("ViT-B/16, 12/255", "n", "Seconds an input", "Fooled")
-    row("`auto`, 10 queries", len(samples), f"{allowance:.1f}", rate(fooled(ours, 10)))
-    row(f"BSR, {steps} steps and 1 query", len(samples), f"{allowance:.1f}", rate(outcomes))
-
-
 def pgd() -> None:
     """Foolbox's PGD: 100 steps from each of five starts, on the same inputs."""
     import onnx2torch
@@ -124,7 +85,7 @@ def pgd() -> None:
     row("PGD", len(outcomes), rate(dict(enumerate(won.tolist()))))
 
 
-TABLES = {"hop-skip-jump": hop_skip_jump, "bsr": bsr, "pgd": pgd}
+TABLES = {"hop-skip-jump": hop_skip_jump, "pgd": pgd}
 
 if __name__ == "__main__":
     for table in chosen(TABLES, sys.argv[2:]):
