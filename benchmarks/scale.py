@@ -127,7 +127,7 @@ def workers():
         "4 ms of work a row",
         [
             ("1 worker", speed(busy, 2500, batch_size=48)),
-            ("2 workers", speed(busy, workers=2, batch_size=48)),
+            ("2 workers", speed(busy, 40_000, workers=2, batch_size=48)),
         ],
     )
 
