@@ -135,8 +135,9 @@ class Breeder:
         sketched, patterned = map(self.selection.examples, (SKETCH, ERASE[target.ball.norm]))
         self.sketch_share = (sketched + 2) / (sketched + patterned + 3)  # It starts out trusted.
         self._sketches: dict[str, list[Array]] = {}
+        self.has_sketch = bool(self._sketched("coarse"))
         # A sketch makes better use of donors than their detail does.
-        self.donors = [] if self._sketched("coarse") else useful_donors(target)
+        self.donors = [] if self.has_sketch else useful_donors(target)
         self.families |= {DONOR: DONOR_PRIOR} if self.donors else {}
         self.draws = 0
         self._details: dict[int, Array] = {}
@@ -145,7 +146,7 @@ class Breeder:
         """A direction for the whole input, and the genes to credit for it."""
         self.draws += 1
         odds = min(MOST_SKETCHES, max(FEWEST_SKETCHES, self.sketch_share**2))
-        if not (self._sketched("coarse") and self.target.rng.random() < odds):
+        if not (self.has_sketch and self.target.rng.random() < odds):
             return self._textured()
         sketch = self.selection.pick(SKETCH)
         directions = self._sketched(str(sketch.value))

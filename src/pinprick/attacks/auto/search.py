@@ -61,6 +61,8 @@ def _follow_gradients(breeder: Breeder) -> Steps[Array | None]:
         rounds = itertools.islice(transfer(target, breeder.selection), ROUNDS)
         for attempt, (direction, genes) in enumerate(rounds, 1):
             yield Candidate(target.ball.fill(direction), genes, chance(attempt))
+            if breeder.has_sketch:  # On thumbnails it may well beat networks made for photographs.
+                yield from _sample(breeder, 1)
     return direction
 
 
