@@ -52,4 +52,6 @@ def stated_task(
         return "detection"
     if options.task or has_masks:
         return options.task or "segmentation"
-    return "embedding" if options.reference else "regression" if options.tolerance else declared
+    if options.tolerance and declared != "transcript" and not options.reference:
+        return "regression"
+    return "embedding" if options.reference else declared

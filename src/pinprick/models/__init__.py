@@ -40,9 +40,9 @@ def _adapter(
     if spec is None:
         return adapt(model, options, execution.device)
     if name := paths.hub_name(spec):
-        from pinprick.models.local.published import PublishedModel
+        from pinprick.models.local.published import open_published
 
-        return PublishedModel(name, options, execution.device)
+        return open_published(name, options, execution.device)
     if is_graph:
         return paths.open_graph(Path(spec), options, execution.device)
     if source := UserObject.find(spec):

@@ -1,6 +1,8 @@
 """Networks from timm and Hugging Face, with their own preprocessing."""
 
+import contextlib
 import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import torch
@@ -64,13 +66,27 @@ class Normalised(torch.nn.Module):  # type: ignore[misc]
 
 def load(name: str) -> tuple[Normalised, Card]:
     hub, _, repository = name.partition(":")
-    try:
+    with loading(name):
         network, card = (_timm if hub == "timm" else _transformers)(repository)
+    return network.eval().requires_grad_(False), card
+
+
+@contextlib.contextmanager
+def loading(name: str) -> Iterator[None]:
+    try:
+        yield
     except PinprickError:
         raise
     except Exception as error:  # Hubs, networks and configurations all fail in their own ways.
         raise InputError(f"cannot load {name}: {describe(error)}") from error
-    return network.eval().requires_grad_(False), card
+
+
+def architecture(repository: str) -> Any:
+    """The class that the weights were saved from: any other would get an untrained head."""
+    transformers = require("transformers", "torch")
+    transformers.utils.logging.disable_progress_bar()
+    config = transformers.AutoConfig.from_pretrained(repository)
+    return getattr(transformers, (config.architectures or [""])[0], transformers.AutoModel)
 
 
 def _timm(name: str) -> tuple[Normalised, Card]:
@@ -90,16 +106,12 @@ def _timm(name: str) -> tuple[Normalised, Card]:
         names = [[info.label_name_to_description(synset), synset] for synset in info.label_names()]
     network = Normalised(model, config["mean"], config["std"])
     task: Task | None = None if model.num_classes else "embedding"
-    return network, Card.of(framing, names, _digest(network), task)
+    return network, Card.of(framing, names, digest(network.state_dict()), task)
 
 
 def _transformers(name: str) -> tuple[Normalised, Card]:
-    transformers = require("transformers", "torch")
-    transformers.utils.logging.disable_progress_bar()
-    config = transformers.AutoConfig.from_pretrained(name)
-    # The class that the weights were saved from: any other would get an untrained head.
-    architecture = getattr(transformers, (config.architectures or [""])[0], transformers.AutoModel)
-    model = architecture.from_pretrained(name, dtype=torch.float32)
+    model = architecture(name).from_pretrained(name, dtype=torch.float32)
+    config = model.config
     if model.main_input_name != "pixel_values":
         raise InputError(f"hf:{name} does not take pictures; wrap it in a function")
     head = next((task for end, task in HEADS.items() if type(model).__name__.endswith(end)), None)
@@ -108,10 +120,12 @@ def _transformers(name: str) -> tuple[Normalised, Card]:
     network = Normalised(model, *processors.normalisation(name), task == "multilabel", processor)
     reduces = bool(getattr(processor, "do_reduce_labels", False))
     framing = processors.framing(name)
-    return network, Card.of(framing, _class_names(config), _digest(network), task, reduces)
+    return network, Card.of(
+        framing, class_names(config), digest(network.state_dict()), task, reduces
+    )
 
 
-def _class_names(config: Any) -> ClassNames | None:
+def class_names(config: Any) -> ClassNames | None:
     names = [[config.id2label.get(index, "")] for index in range(len(config.id2label))]
     if all(re.fullmatch(r"LABEL_\d+", known[0]) for known in names):
         return None
@@ -135,8 +149,8 @@ def _box_tables(processor: Any, reply: Any) -> Any:
     return torch.stack([torch.column_stack(parts) for parts in columns])
 
 
-def _digest(network: Any) -> str:
-    digest = xxhash.xxh3_128()
-    for tensor in network.state_dict().values():
-        digest.update(tensor.contiguous().view(-1).view(torch.uint8).numpy())
-    return digest.hexdigest()
+def digest(weights: Mapping[str, Any]) -> str:
+    hashed = xxhash.xxh3_128()
+    for tensor in weights.values():
+        hashed.update(tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy())
+    return hashed.hexdigest()

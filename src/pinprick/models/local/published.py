@@ -22,11 +22,29 @@ RECIPE = 3
 """Raised whenever conversion changes, so that older cached graphs are passed over."""
 
 
+def open_published(name: str, options: ModelOptions, device: str | None) -> Model:
+    refuse_normalising(options, name)
+    refuse_unused(options, "input_type input_shape", f"{name}, which states its own input")
+    # Importing torch takes seconds, so avoid it when a converted graph is at hand.
+    surely_cpu = device == "cpu" or (device is None and not shutil.which("nvidia-smi"))
+    revision = _revision(name)
+    if surely_cpu and revision and (cached := _cached(_folder(name, revision))):
+        return PublishedModel(name, *cached)
+    require("torch", "torch")
+    if name.startswith("hf:"):
+        require("transformers", "torch")
+        from pinprick.models.local import processed
+
+        if processed.needs_processor(name):
+            return processed.ProcessedModel(name, device)
+    return PublishedModel(name, *_load(name, revision, device))
+
+
 class PublishedModel(Model):
-    def __init__(self, name: str, options: ModelOptions, device: str | None) -> None:
-        refuse_normalising(options, name)
-        refuse_unused(options, "input_type input_shape", f"{name}, which states its own input")
-        self.inner, card = _load(name, device)
+    """A network that takes pictures and returns one tensor."""
+
+    def __init__(self, name: str, inner: Model, card: Card) -> None:
+        self.inner = inner
         self.capabilities = replace(
             self.inner.capabilities,
             name=name,
@@ -61,14 +79,7 @@ class PublishedModel(Model):
         return reply["y"] if isinstance(self.inner, OnnxModel) else reply
 
 
-def _load(name: str, device: str | None) -> tuple[Model, Card]:
-    # Importing torch takes seconds, so avoid it when a converted graph is at hand.
-    surely_cpu = device == "cpu" or (device is None and not shutil.which("nvidia-smi"))
-    revision = _revision(name)
-    if surely_cpu and revision and (cached := _cached(_folder(name, revision))):
-        return cached
-
-    require("torch", "torch")
+def _load(name: str, revision: str | None, device: str | None) -> tuple[Model, Card]:
     from pinprick.models.local import conversion, hubs, torch_module
 
     network, card = hubs.load(name)
