@@ -40,6 +40,16 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
+ModelName = Annotated[
+    str, Parameter(help="model.onnx, timm:NAME, hf:NAME, file.py:function or a URL.")
+]
+DataPath = Annotated[
+    str,
+    Parameter(
+        help="A folder of files or class folders, a CSV of files or of features, "
+        "or an .npy or .npz batch."
+    ),
+]
 Attack = Annotated[settings.AttackOptions | None, Parameter(name="*", group="The attack")]
 Tried = Annotated[Scope | None, Parameter(name="*", group="What is tried", consume_multiple=True)]
 Failure = Annotated[
@@ -71,8 +81,8 @@ def demo(*, out: Path | None = None) -> Exit:
 
 @app.command(sort_key=1)
 def assess(
-    model: str,
-    data: str,
+    model: ModelName,
+    data: DataPath,
     /,
     *,
     out: Path | None = None,
@@ -89,10 +99,6 @@ def assess(
 
     Parameters
     ----------
-    model
-        model.onnx, timm:NAME, hf:NAME, file.py:function or a URL.
-    data
-        A folder of files or class folders, a CSV of files or of features, or an .npy or .npz batch.
     out
         The folder; the same command resumes there. By default, a new one in pinprick-runs.
     baseline
@@ -123,8 +129,8 @@ def assess(
 
 @app.command(sort_key=2)
 def run(
-    model: str,
-    data: str,
+    model: ModelName,
+    data: DataPath,
     /,
     *,
     out: Path | None = None,
@@ -141,10 +147,6 @@ def run(
 
     Parameters
     ----------
-    model
-        model.onnx, timm:NAME, hf:NAME, file.py:function or a URL.
-    data
-        A folder of files or class folders, a CSV of files or of features, or an .npy or .npz batch.
     out
         The run folder; the same command resumes there. By default, a new one in pinprick-runs.
     fail_above

@@ -83,13 +83,6 @@ def test_a_capped_assessment_resumes_to_the_same_results():
         pinprick.assess(model, images(), out="a", eps="3/255", **QUICK)
 
 
-def test_workers_give_the_same_results():
-    options = {"access": "none"}
-    assert outcomes(pinprick.assess(linear, images(), workers=2, **options)) == outcomes(
-        pinprick.assess(linear, images(), **options)
-    )
-
-
 def test_a_constant_model_is_inconclusive():
     assert pinprick.assess(constant, images(), **QUICK).verdict.startswith("Inconclusive")
 

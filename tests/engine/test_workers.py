@@ -62,6 +62,17 @@ def test_a_killed_worker_loses_nothing_and_duplicates_nothing(pool, tmp_path):
     assert 0 < run.summary["queries_by_purpose"]["interrupted"] <= 3
 
 
+def test_an_assessment_keeps_its_workers_from_step_to_step(pool, tmp_path):
+    (tmp_path / "log.died").touch()  # No worker is to die.
+    Path("model.py").write_text(MODEL.format(log=str(tmp_path / "log"), driver=os.getpid()))
+    options = {"access": "labels", "budget": 2, "eps": "8/255"}
+    found = pinprick.assess("model.py:predict", images(3), **pool, **options)
+    assert found.results == pinprick.assess(linear, images(3), **options).results
+    pids, rows, _ = zip(*map(str.split, (tmp_path / "log").read_text().splitlines()), strict=True)
+    assert len(set(pids)) == 3  # The driver and two workers.
+    assert found.queries == sum(map(int, rows))
+
+
 def test_workers_need_neither_the_models_files_nor_the_donors(pool, monkeypatch):
     write_onnx("model.onnx")
     onnx.save(onnx.load("model.onnx"), "model.onnx", save_as_external_data=True, location="w.bin")

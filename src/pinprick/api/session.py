@@ -30,7 +30,7 @@ from pinprick.engine.queue import InputQueue
 from pinprick.engine.schedule import drive
 from pinprick.engine.survey import clean_query, survey
 from pinprick.engine.workers import start_workers
-from pinprick.engine.workers.pool import Setup
+from pinprick.engine.workers.pool import Setup, WorkerPool
 from pinprick.goals.maps import MaskError
 from pinprick.readings import AnyReading
 from pinprick.readings.base import Raw
@@ -63,6 +63,7 @@ class Session:
         """A gate's limit: the run ends once its rate is plainly above or below this."""
         self.spent_elsewhere = 0
         """Rows that count toward --max-queries, but that another folder stores."""
+        self.workers: WorkerPool | None = None
         self.plan = self._resume_or_begin(folder, facts)
         self.database, execution = folder.database, prepared.settings.execution
         selector = Selector(
@@ -133,6 +134,7 @@ class Session:
             self._keep_dictionary(plan, queue)
             self._conclude(plan)
         finally:
+            self.stop_workers()
             seconds = database.facts.seconds + time.perf_counter() - self.started
             database.note(seconds=round(seconds, 3))
 
@@ -206,14 +208,22 @@ class Session:
         watch: Callable[[], None],
         procedure: Procedure = plain_trial,
     ) -> None:
-        """Start the workers, and have them finish every input in the queue."""
+        """Have the workers finish every input in the queue. They stay until `stop_workers`."""
         oracle, execution = self.oracle(), self.prepared.settings.execution
         setup = _Setup(
             experiment, self.connection, clean_query(answered), oracle.meter.allowance, procedure
         )
         capacity = oracle.capacity(self.prepared.space)
-        workers = start_workers(setup, execution.workers, execution.device, execution.ray)
-        drive(workers, queue, capacity, watch)
+        if self.workers:
+            self.workers.begin(setup)
+        else:
+            self.workers = start_workers(setup, execution.workers, execution.device, execution.ray)
+        drive(self.workers, queue, capacity, watch)
+
+    def stop_workers(self) -> None:
+        if self.workers:
+            self.workers.stop()
+        self.workers = None
 
     def _conclude(self, plan: Plan) -> None:
         database = self.database

@@ -35,6 +35,7 @@ class Runner(contextlib.ExitStack):
     def __init__(self, session: Session, ladder: Ladder) -> None:
         super().__init__()
         self.session, self.ladder = session, ladder
+        self.callback(session.stop_workers)
         self.watch: Callable[[], None] = lambda: None
         """Called after every batch."""
         self.worked = False

@@ -37,30 +37,38 @@ class RayWorkers(RemoteWorkers):
             self.actor_class = self.ray.remote(
                 num_cpus=self.needs["CPU"], num_gpus=self.needs["GPU"]
             )(Worker)
-            self.shared_setup = self.ray.put(self.pickled_setup)
+            self.shared_connection = self.ray.put(self.pickled_connection)
             for worker in range(size):
                 self._spawn(worker)
             self._await_places()
         except BaseException:
-            self._end()
+            self.stop()
             raise
 
     def start_step(self, worker: int, jobs: list[Job], erratic: bool) -> None:
         self.steps[self.actors[worker].step.remote(jobs, erratic)] = worker
 
     def close(self) -> Iterator[Progress]:
-        try:
-            last = [*self.steps, *(actor.close.remote() for actor in self.actors.values())]
-            for step in self.ray.wait(last, num_returns=len(last), timeout=SECONDS_TO_CLOSE)[0]:
-                with contextlib.suppress(self.ray.exceptions.RayError):
-                    yield self.ray.get(step)
-        finally:
-            self._end()
+        closing = [actor.close.remote() for actor in self.actors.values()]
+        last, self.steps = [*self.steps, *closing], {}
+        for step in self.ray.wait(last, num_returns=len(last), timeout=SECONDS_TO_CLOSE)[0]:
+            with contextlib.suppress(self.ray.exceptions.RayError):
+                yield self.ray.get(step)
+
+    def stop(self) -> None:
+        for actor in self.actors.values():
+            self.ray.kill(actor)
+        if self.owns_connection:
+            self.ray.shutdown()
 
     def _spawn(self, worker: int) -> None:
         if worker in self.actors:
             self.ray.kill(self.actors[worker])
-        self.actors[worker] = self.actor_class.remote(self.shared_setup, self.allowances[worker])
+        self.actors[worker] = self.actor_class.remote(self.shared_connection)
+        self._brief(worker)
+
+    def _brief(self, worker: int) -> None:
+        self.actors[worker].begin.remote(self.pickled_setup, self.allowances[worker])
 
     def _receive(self) -> tuple[int, Progress | str]:
         (step,), _ = self.ray.wait(list(self.steps))
@@ -92,12 +100,6 @@ class RayWorkers(RemoteWorkers):
             self.ray.init(address, logging_level=logging.ERROR)
         except (ConnectionError, ValueError) as error:
             raise InputError(f"cannot reach Ray at {address}: {error}") from None
-
-    def _end(self) -> None:
-        for actor in self.actors.values():
-            self.ray.kill(actor)
-        if self.owns_connection:
-            self.ray.shutdown()
 
 
 def _needs(setup: Setup, device: str | None) -> dict[str, int]:

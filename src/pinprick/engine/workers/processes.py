@@ -35,22 +35,30 @@ class ProcessWorkers(RemoteWorkers):
             self._spawn(worker)
 
     def start_step(self, worker: int, jobs: list[Job], erratic: bool) -> None:
-        self._send(worker, (jobs, erratic))
+        self._send(worker, ("step", jobs, erratic))
         self.busy.add(worker)
 
     def close(self) -> Iterator[Progress]:
         deadline = time.monotonic() + SECONDS_TO_CLOSE
-        try:
-            for worker in self.pipes:
-                self._send(worker, None)
-            for pipe in self.pipes.values():
-                with contextlib.suppress(EOFError, OSError):
-                    while pipe.poll(max(0, deadline - time.monotonic())):
-                        if isinstance(reply := pipe.recv(), Progress):
-                            yield reply
-        finally:
-            for worker in list(self.processes):
+        for worker in self.pipes:
+            self._send(worker, ("close",))
+        for worker, pipe in list(self.pipes.items()):
+            owed = 1 + (worker in self.busy)
+            with contextlib.suppress(EOFError, OSError):
+                while owed and pipe.poll(max(0, deadline - time.monotonic())):
+                    if isinstance(reply := pipe.recv(), Progress):
+                        owed -= 1
+                        yield reply
+            if owed:  # A late reply would be taken for one to the next experiment.
                 self._end(worker)
+        self.busy.clear()
+
+    def stop(self) -> None:
+        for worker in self.pipes:
+            self._send(worker, None)
+        for worker, process in list(self.processes.items()):
+            process.join(SECONDS_TO_CLOSE)
+            self._end(worker)
 
     def _spawn(self, worker: int) -> None:
         if worker in self.processes:
@@ -65,7 +73,14 @@ class ProcessWorkers(RemoteWorkers):
         with _ignoring_ctrl_c():
             self.processes[worker].start()
         theirs.close()
-        self._send(worker, (self.pickled_setup, self.allowances[worker]))
+        self._send(worker, self.pickled_connection)
+        self._brief(worker)
+
+    def _brief(self, worker: int) -> None:
+        if worker in self.processes:
+            self._send(worker, ("begin", self.pickled_setup, self.allowances[worker]))
+        else:
+            self._spawn(worker)
 
     def _send(self, worker: int, message: object) -> None:
         """A failure to send is ignored here, and shows as the worker's death when reading."""
@@ -105,10 +120,11 @@ def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Ctrl-C the parent stops it in good order.
     with pipe, contextlib.suppress(EOFError, OSError):
         try:
-            worker = Worker(*pipe.recv())
-            while step := pipe.recv():
-                pipe.send(worker.step(*step))
-            pipe.send(worker.close())
+            worker = Worker(pipe.recv())
+            while call := pipe.recv():
+                method, *arguments = call
+                if progress := getattr(worker, method)(*arguments):
+                    pipe.send(progress)
         except Exception as error:
             pipe.send(describe(error))
 
