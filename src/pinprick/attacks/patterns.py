@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
+import scipy  # Its parts load on first use, since each takes longer than a small run does.
 from PIL import Image
-from scipy import fft, ndimage
 
 from pinprick.core.balls import length
 from pinprick.core.space import Array
@@ -32,13 +32,15 @@ def repeated(tile: Array, shape: Shape, offset: tuple[int, int] = (0, 0)) -> Arr
 
 
 def zoomed(tile: Array, zoom: float) -> Array:
+    """Interpolated around its edges, so that it still repeats without a seam."""
     if zoom == 1:
         return tile
-    planes = [
-        ndimage.zoom(plane, zoom, order=1, mode="grid-wrap", grid_mode=True)
-        for plane in tile.transpose(2, 0, 1)
-    ]
-    return normalised(np.dstack(planes))
+    for axis, old in enumerate(tile.shape[:2]):
+        new = round(old * zoom)
+        before, share = np.divmod((np.arange(new) + 0.5) * old / new - 0.5, 1)
+        first, second = (tile.take(before.astype(int) + n, axis, mode="wrap") for n in (0, 1))
+        tile = first + (second - first) * share.astype(np.float32).reshape(-1, *[1] * (2 - axis))
+    return normalised(tile)
 
 
 def resized(field: Array, shape: Shape) -> Array:
@@ -71,7 +73,30 @@ def spotlight(shape: Shape, width: float, centre: tuple[float, float] = (0.0, 0.
 
 
 def high_pass(x: Array, width: int = 7) -> Array:
-    return np.asarray(x - ndimage.uniform_filter(x, (width, width, 1), mode="nearest"))
+    """Each entry less the mean of the square around it, with the edges carried outward."""
+    means = x
+    for axis, count in enumerate(x.shape[:2]):
+        if count > 1:
+            padded = means.take(np.arange(count + width - 1) - width // 2, axis, mode="clip")
+            means = _running_sums(padded.swapaxes(0, axis), width).swapaxes(0, axis) / width
+    return np.asarray(x - means)
+
+
+def _running_sums(lines: Array, width: int) -> Array:
+    """Of each `width` lines in a row. Doubling takes few passes, and loses no precision."""
+    if width == 1:
+        return lines
+    halves = _running_sums(lines[: len(lines) - width % 2], width // 2)
+    sums = halves[: -(width // 2)] + halves[width // 2 :]
+    if width % 2:
+        sums += lines[width - 1 :]
+    return np.asarray(sums)
+
+
+def cosines(count: int) -> Array:
+    """The orthonormal cosine transform as a matrix, with one frequency a row."""
+    waves = np.cos(np.outer(np.arange(count), np.arange(count) + 0.5) * math.pi / count)
+    return np.asarray(waves / np.linalg.norm(waves, axis=1, keepdims=True))
 
 
 def low_frequencies(shape: Shape, share: float, rng: np.random.Generator) -> Array:
@@ -80,5 +105,6 @@ def low_frequencies(shape: Shape, share: float, rng: np.random.Generator) -> Arr
     low = rng.standard_normal(
         (channels, math.ceil(height * share), math.ceil(width * share)), np.float32
     )
-    field = fft.idct(fft.idct(low, n=height, axis=1, norm="ortho"), n=width, axis=2, norm="ortho")
+    field = scipy.fft.idct(low, n=height, axis=1, norm="ortho")
+    field = scipy.fft.idct(field, n=width, axis=2, norm="ortho")
     return np.ascontiguousarray(field.transpose(1, 2, 0) / length(low))

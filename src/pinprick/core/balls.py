@@ -11,6 +11,8 @@ from pinprick.core.space import Array, Space
 
 # 12/255 times 255 is not always 12 in floating point.
 SLACK = 1e-9
+MOST_UNTHREADED = 10_000
+"""OpenBLAS works out a dot product of so many entries on the caller's own thread."""
 
 
 class Ball(ABC):
@@ -208,7 +210,9 @@ class L0Ball(Ball):
 
 
 def length(values: Array) -> float:
-    """The L2 norm. BLAS would wake threads that the model is using."""
+    """The L2 norm. BLAS would wake threads that the model is using, unless the array is small."""
+    if values.size <= MOST_UNTHREADED:
+        return math.sqrt(np.vdot(values, values))
     rows = values.reshape(-1, values.shape[-1] * (values.shape[-2] if values.ndim > 2 else 1))
     return math.sqrt(np.einsum("ij,ij->i", rows, rows).sum(dtype=np.float64))
 

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+import numpy as np
 import xxhash
 
 from pinprick.core import codec
@@ -19,6 +20,9 @@ from pinprick.readings.base import Raw
 
 MOST_JOURNALLED_BYTES = 100_000
 """Inputs with larger answers start again after a crash."""
+REUSED_BYTES = 16 * 2**20
+"""Once a block this large has been freed, glibc reuses the memory of smaller ones. Until then it
+returns each picture's to the system, and fetching it again takes a fifth of an attack's time."""
 
 
 @dataclass(eq=False)
@@ -63,6 +67,7 @@ class Engine:
         allowance: float,
         procedure: Procedure = plain_trial,
     ) -> None:
+        np.empty(REUSED_BYTES, np.uint8)
         self.procedure = procedure
         self.experiment, self.meter, self.steadiness = experiment, Meter(allowance), Steadiness()
         self.oracle, self.slots = Oracle(connection, self.meter, known_good), connection.slots

@@ -52,4 +52,10 @@ class Examiner:
 
     @property
     def probe(self) -> tuple[Array, Array] | None:
-        return self._last and (self._last[0], sketch(self._last[1].values))
+        """Of the last valid row that was sent."""
+        return self._last and probe_of(*self._last)
+
+
+def probe_of(row: Array, prediction: Prediction) -> tuple[Array, Array]:
+    """A row and enough of its answer for a resumed run to recognise the model."""
+    return row, sketch(prediction.values)

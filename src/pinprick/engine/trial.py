@@ -1,6 +1,7 @@
 """The whole test of one input. The attack only proposes; this rounds and checks the ball."""
 
 import copy
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -8,16 +9,16 @@ import xxhash
 
 from pinprick.attacks.base import Candidate, Search, Target
 from pinprick.attacks.dictionary import Attempt
+from pinprick.attacks.sources import Source
 from pinprick.core.errors import USER_CODE_ERRORS, PinprickError, SampleError, describe
 from pinprick.core.space import Array
 from pinprick.data.dataset import stable_hash
 from pinprick.engine.events import Finding, Job, Outcome
-from pinprick.engine.examiner import Asking, Examiner, Observation, Steadiness
+from pinprick.engine.examiner import Asking, Examiner, Observation, Steadiness, probe_of
 from pinprick.engine.experiment import Experiment
 from pinprick.engine.keepers import KEEPERS, Example
 from pinprick.goals.base import Answer, Skip, Stop
 from pinprick.numerics.similarity import ssim
-from pinprick.readings.likeness import sketch
 
 MOST_REPEATS = 500
 """An attack that offers nothing new this many times in a row has run out of ideas."""
@@ -107,7 +108,7 @@ class Trial:
         while self._spent < self.experiment.budget and repeats < MOST_REPEATS:
             if (proposal := self._next(search, answer)) is None:
                 break
-            candidate, row = proposal
+            sources, chance, row = proposal
             if (key := _hash(row)) in known:
                 answer, repeats = known[key], repeats + 1
                 continue
@@ -115,11 +116,11 @@ class Trial:
             answer = yield from self._try(row)
             target.spent, repeats = self._spent, 0
             if not self.worst_case:
-                known[key] = replace(answer, output=None)
+                known[key] = answer if answer.output is None else replace(answer, output=None)
             first = self.keeper.first_success != succeeded
-            if candidate.sources:
+            if sources:
                 won = answer.fooled if answer.loss is None else answer.loss < lowest
-                self.finding.lesson.append(Attempt(candidate.sources, candidate.chance, won, first))
+                self.finding.lesson.append(Attempt(sources, chance, won, first))
             lowest = min(lowest, answer.loss or 0)
             if first and not (self.worst_case or self.experiment.minimize):
                 break
@@ -133,14 +134,16 @@ class Trial:
         """As a generator, so that an attack that fails at once fails inside `_next`."""
         yield from self.experiment.search(target)
 
-    def _next(self, search: Search, answer: Answer | None) -> tuple[Candidate, Array] | None:
-        """The attack's next candidate, and the valid row that stands for it."""
+    def _next(
+        self, search: Search, answer: Answer | None
+    ) -> tuple[tuple[Source, ...], float, Array] | None:
+        """The sources and the chance of the attack's next candidate, and a valid row for it."""
         space, shape = self.ball.space, self.ball.centre.shape
         try:
             offer = search.send(answer)  # type: ignore[arg-type]  # None starts a generator.
             candidate = offer if isinstance(offer, Candidate) else Candidate(offer)
             point = np.asarray(candidate.point, space.point_dtype)
-            if point.shape != shape or np.isnan(point.max()):
+            if point.shape != shape or math.isnan(point.max()):
                 raise ValueError(f"a candidate must be free of NaN, with the shape {shape}")
         except StopIteration:
             return None
@@ -150,7 +153,7 @@ class Trial:
             raise SampleError(f"the attack failed: {describe(error)}") from error
         rounded = candidate.rounded or not (self.experiment.access.floats and space.kind == "image")
         # Only the row is kept, since a large input's point is worth freeing.
-        return replace(candidate, point=np.empty(0)), space.to_row(point, rounded=rounded)
+        return candidate.sources, candidate.chance, space.to_row(point, rounded=rounded)
 
     def _try(self, row: Array) -> Asking[Answer]:
         seen = yield from self.examiner.observe(row, "attack")
@@ -193,7 +196,7 @@ class Trial:
             return
         finding.distance, finding.answer = best.distance, best.seen.assessment.answer.label
         # The last row sent may be the clean one, which a hardened model would answer as before.
-        self.outcome.probe = best.seen.row, sketch(best.seen.prediction.values)
+        self.outcome.probe = probe_of(best.seen.row, best.seen.prediction)
         self.outcome.example = loaded.format.encode(best.seen.row)
         self.outcome.suffix = loaded.format.suffix
         mask = {} if self.case.mask is None else {"mask": self.case.mask}

@@ -11,8 +11,8 @@ from collections.abc import Callable, Generator
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy import ndimage
 
 Array: TypeAlias = NDArray[Any]
 Solver: TypeAlias = Literal["arnoldi", "eigsh"]
@@ -190,8 +190,8 @@ def _folding(
 
 
 def _noise_near(field: Array, rng: np.random.Generator) -> Array:
-    envelope = np.sqrt(ndimage.gaussian_filter(np.square(field), 2))
-    noise = ndimage.gaussian_filter(rng.standard_normal(field.shape, dtype=np.float32), 1)
+    envelope = np.sqrt(scipy.ndimage.gaussian_filter(np.square(field), 2))
+    noise = scipy.ndimage.gaussian_filter(rng.standard_normal(field.shape, dtype=np.float32), 1)
     return np.asarray(envelope * noise).ravel()
 
 

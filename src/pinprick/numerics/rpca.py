@@ -5,8 +5,8 @@ import math
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy import linalg
 from threadpoolctl import ThreadpoolController
 
 Matrix: TypeAlias = NDArray[Any]
@@ -59,6 +59,8 @@ def decompose(
 
 @functools.cache
 def _thread_pools() -> Any:
+    import scipy.linalg  # noqa: F401 (its own BLAS must be loaded to be found)
+
     return ThreadpoolController()
 
 
@@ -85,7 +87,7 @@ def _ialm(data: Matrix, sparsity: float, tolerance: float) -> Matrix:
 
 def _shrink_spectrum(tall: Matrix, threshold: float) -> Matrix:
     """Soft-threshold the singular values, computing only those that survive."""
-    squares, vectors = linalg.eigh(
+    squares, vectors = scipy.linalg.eigh(
         tall.T @ tall, subset_by_value=(threshold**2, np.inf), driver="evr", check_finite=False
     )
     return np.asarray(((tall @ vectors) * (1 - threshold / np.sqrt(squares))) @ vectors.T)
@@ -108,7 +110,9 @@ def _ircur(data: Matrix, rank: int, tolerance: float) -> Matrix:
         rows, columns = sample(height), sample(width)
         across = without_outliers(data[rows], left[rows] @ right)
         down = without_outliers(data[:, columns], left @ right[:, columns])
-        u, values, vt = linalg.svd(across[:, columns], full_matrices=False, check_finite=False)
+        u, values, vt = scipy.linalg.svd(
+            across[:, columns], full_matrices=False, check_finite=False
+        )
         kept = np.flatnonzero(values[:rank] > 1e-6 * values[0])
         left, right = down @ (vt[kept].T / values[kept]), u[:, kept].T @ across
         misfit = np.linalg.norm(across - left[rows] @ right)

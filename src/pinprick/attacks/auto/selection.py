@@ -11,12 +11,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from pinprick.attacks.base import Target
 from pinprick.attacks.dictionary import Record
 from pinprick.attacks.sources import Gene
-from pinprick.core.space import Array
 
 PRIOR_WINS = 3.0
 """How much evidence it takes to move a gene away from its prior."""
@@ -33,7 +30,8 @@ LEAST_FATIGUE = 0.05
 @dataclass(frozen=True, eq=False)
 class Trait:
     genes: tuple[Gene, ...]
-    priors: Array
+    priors: tuple[float, ...]
+    """Against their mean."""
 
 
 def trait(name: str, priors: Mapping[Any, float], over: int | None = None) -> Trait:
@@ -43,13 +41,12 @@ def trait(name: str, priors: Mapping[Any, float], over: int | None = None) -> Tr
 @functools.lru_cache(1024)
 def _trait(name: str, priors: tuple[tuple[Any, float], ...], over: int | None) -> Trait:
     values = (value if isinstance(value, str) else float(value) for value, _ in priors)
-    return Trait(
-        tuple(Gene(name, value, over) for value in values), np.array([p for _, p in priors])
-    )
+    genes, total = tuple(Gene(name, value, over) for value in values), sum(p for _, p in priors)
+    return Trait(genes, tuple(prior * len(priors) / total for _, prior in priors))
 
 
 class Selection:
-    """The choices made for one input."""
+    """The choices made for one input. Traits have few genes, so lists are quicker than arrays."""
 
     def __init__(self, target: Target, learn: bool) -> None:
         dictionary, self.rng = target.dictionary, target.rng
@@ -59,20 +56,20 @@ class Selection:
         self.evidence = expected / max(2, len(dictionary.by_class)) * dictionary.keeps_classes_whole
         self.rewards: Counter[Gene] = Counter()
         self.uses: Counter[Gene] = Counter()
-        self._posteriors: dict[Trait, tuple[Array, Array]] = {}
+        self._posteriors: dict[Trait, list[tuple[Gene, float, float]]] = {}
 
     def pick(self, trait: Trait, fatigue: float = 1.0) -> Gene:
         """Each earlier use on this input multiplies a gene's rate by `fatigue`."""
         if trait not in self._posteriors:
             self._posteriors[trait] = self._posterior(trait)
-        wins, exposure = self._posteriors[trait]
-        rates = self.rng.standard_gamma(wins) / exposure
-        if fatigue < 1:
-            uses = np.array([self.uses.get(gene, 0) for gene in trait.genes], float)
-            rates *= fatigue**uses + LEAST_FATIGUE
-        if self.rewards:
-            rates *= 1 + REWARD * np.array([self.rewards[gene] for gene in trait.genes])
-        chosen = trait.genes[rates.argmax()]
+        gamma, uses, rewards = self.rng.standard_gamma, self.uses.get, self.rewards.get
+        chosen, highest = trait.genes[0], 0.0
+        for gene, wins, exposure in self._posteriors[trait]:
+            rate = gamma(wins) / exposure * (1 + REWARD * rewards(gene, 0))
+            if fatigue < 1:
+                rate *= fatigue ** uses(gene, 0) + LEAST_FATIGUE
+            if rate > highest:
+                chosen, highest = gene, rate
         self.uses[chosen] += 1
         return chosen
 
@@ -88,16 +85,22 @@ class Selection:
         """Favour, for the rest of this input, genes that have just done best on it."""
         self.rewards.update(genes)
 
-    def _posterior(self, trait: Trait) -> tuple[Array, Array]:
-        overall, own = (
-            np.array([table.get(gene, Record())[:2] for gene in trait.genes], float)
-            for table in (self.overall, self.own_class)
-        )
+    def _posterior(self, trait: Trait) -> list[tuple[Gene, float, float]]:
+        """Each gene with its wins and its exposure, which are a Gamma's shape and rate."""
         # What turns a car into a cat is no help the other way, so a class soon goes by its own.
-        others = np.maximum(overall - own, 0) / (1 + self.evidence / CLASS_EVIDENCE)
-        wins, exposure = (OWN_CLASS_WEIGHT * own + others).T
+        others = 1 / (1 + self.evidence / CLASS_EVIDENCE)
+        wins, exposures, unknown = [], [], Record()
+        for gene in trait.genes:
+            overall, own = self.overall.get(gene, unknown), self.own_class.get(gene, unknown)
+            wins.append(OWN_CLASS_WEIGHT * own.wins + others * max(overall.wins - own.wins, 0))
+            exposures.append(
+                OWN_CLASS_WEIGHT * own.chance + others * max(overall.chance - own.chance, 0)
+            )
         # The prior centres on the rate of all the trait's genes together.
-        pooled = (wins.sum() + 1) / (exposure.sum() + 1)
-        return wins + PRIOR_WINS, exposure + PRIOR_WINS / (
-            pooled * trait.priors / trait.priors.mean()
-        )
+        pooled = (sum(wins) + 1) / (sum(exposures) + 1)
+        return [
+            (gene, won + PRIOR_WINS, exposure + PRIOR_WINS / (pooled * prior))
+            for gene, won, exposure, prior in zip(
+                trait.genes, wins, exposures, trait.priors, strict=True
+            )
+        ]

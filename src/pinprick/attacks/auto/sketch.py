@@ -12,6 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from threadpoolctl import threadpool_limits
 
 from pinprick.attacks.patterns import normalised, resized
+from pinprick.core.balls import signs
 from pinprick.core.labels import Label, plain
 from pinprick.core.space import Array, Space
 from pinprick.surrogates.briefs import Example
@@ -41,17 +42,28 @@ def suits(space: Space) -> bool:
 
 
 class Sketch:
+    """Its pictures are flat planes, in which each entry of a patch lies at a fixed offset. That
+    makes patches of long runs, which copy quickly. Those that wrap around an edge are not pooled.
+    """
+
     def __init__(self, examples: Sequence[Example], grain: Grain) -> None:
-        self.patch, self.channels = grain.patch, examples[0].picture.shape[2]
+        self.channels = examples[0].picture.shape[2]
+        self.offsets = [
+            (channel * SIDE + down) * SIDE + across
+            for down, across, channel in np.ndindex(grain.patch, grain.patch, self.channels)
+        ]
+        fitting = SIDE - grain.patch + 1
+        self.places = (fitting - 1) * SIDE + fitting
+        along = np.zeros((SIDE, CELLS), np.float32)
+        along[np.arange(fitting), np.arange(fitting) * CELLS // fitting] = 1 / fitting
+        self.pooling = np.kron(along, along)[: self.places]
         pictures = [self._framed(example.picture) for example in examples]
+        whole = np.flatnonzero(self.pooling.any(axis=1))
+        self.filters = _filters([self._patches(p).T[whole[::7]] for p in pictures[:100]], grain)
+        both = (side for picture in pictures for side in (picture, picture[:, :, ::-1]))
+        features = np.array([self._features(self._responses(picture)) for picture in both])
         keys = [set(map(plain, example.classes)) for example in examples]
         self.classes = sorted(set().union(*keys))
-        self.filters = _filters([self._patches(picture) for picture in pictures[:100]], grain)
-        places = SIDE - self.patch + 1
-        along = np.eye(CELLS, dtype=np.float32)[np.arange(places) * CELLS // places]
-        self.pooling = np.kron(along, along).T / places**2
-        both = (side for picture in pictures for side in (picture, picture[:, ::-1]))
-        features = np.array([self._features(self._responses(picture)) for picture in both])
         wanted = np.array([[key in own for key in self.classes] for own in keys], np.float32)
         self.mean = features.mean(axis=0)
         self.weights = _ridge(
@@ -69,36 +81,35 @@ class Sketch:
             for labels in (away, toward)
         )
         others = wanted if toward else [n for n in range(len(scores)) if n not in own]
-        leaving = self.weights[:, own].sum(axis=1)
+        leaving, sides = self.weights[:, own].sum(axis=1), signs(responses, responses)
         return [
-            normalised(
-                resized(self._gradient(responses, self.weights[:, n] - leaving), picture.shape)
-            )
+            normalised(resized(self._gradient(sides, self.weights[:, n] - leaving), picture.shape))
             for n in sorted(others, key=lambda n: -scores[n])[:most]
         ]
 
     def _framed(self, picture: Array) -> Array:
-        return (resized(picture, (SIDE, SIDE, self.channels)) / 255 - 0.5).astype(np.float32)
+        planes = resized(picture, (SIDE, SIDE, self.channels)).transpose(2, 0, 1)
+        return planes.astype(np.float32, order="C") / 255 - 0.5
 
-    def _patches(self, picture: Array) -> Array:
-        windows = sliding_window_view(picture, (self.patch, self.patch, self.channels))
-        return windows.reshape(-1, self.patch**2 * self.channels)
+    def _patches(self, planes: Array) -> Array:
+        """One column a patch."""
+        return np.asarray(sliding_window_view(planes.ravel(), self.places)[self.offsets])
 
-    def _responses(self, picture: Array) -> Array:
-        return np.asarray(self._patches(picture) @ self.filters)
+    def _responses(self, planes: Array) -> Array:
+        return np.asarray(self.filters.T @ self._patches(planes))
 
     def _features(self, responses: Array) -> Array:
-        return np.stack([self.pooling @ responses, self.pooling @ np.abs(responses)]).ravel()
+        return np.concatenate([responses @ self.pooling, np.abs(responses) @ self.pooling], None)
 
-    def _gradient(self, responses: Array, weights: Array) -> Array:
-        linear, rectified = self.pooling.T @ weights.reshape(2, CELLS**2, -1)
-        places = SIDE - self.patch + 1
-        patches = (linear + np.sign(responses) * rectified) @ self.filters.T
-        patches = patches.reshape(places, places, self.patch, self.patch, self.channels)
-        gradient = np.zeros((SIDE, SIDE, self.channels), np.float32)
-        for down, across in np.ndindex(self.patch, self.patch):
-            gradient[down : down + places, across : across + places] += patches[:, :, down, across]
-        return gradient
+    def _gradient(self, sides: Array, weights: Array) -> Array:
+        """`sides` are the signs of the responses."""
+        linear, rectified = (part @ self.pooling.T for part in weights.reshape(2, -1, CELLS**2))
+        rectified *= sides
+        rectified += linear
+        gradient = np.zeros(self.channels * SIDE**2, np.float32)
+        for offset, run in zip(self.offsets, self.filters @ rectified, strict=True):
+            gradient[offset : offset + self.places] += run
+        return np.ascontiguousarray(gradient.reshape(-1, SIDE, SIDE).transpose(1, 2, 0))
 
 
 def fit(examples: Sequence[Example], grain: str) -> Sketch | None:
@@ -110,7 +121,7 @@ def fit(examples: Sequence[Example], grain: str) -> Sketch | None:
 
 def _filters(patches: list[Array], grain: Grain) -> Array:
     """Whitened patches, each of which is applied to whitened patches."""
-    sample = np.concatenate(patches)[::7]
+    sample = np.concatenate(patches)
     sample = sample - sample.mean(axis=0)
     variances, axes = np.linalg.eigh(sample.T @ sample / len(sample))
     whitening = axes / np.sqrt(variances + grain.softening) @ axes.T
@@ -119,8 +130,10 @@ def _filters(patches: list[Array], grain: Grain) -> Array:
 
 
 def _ridge(features: Array, wanted: Array) -> Array:
-    gram = features.T @ features
-    penalty = RIDGE * np.trace(gram) / len(features) + 1e-12
-    return np.linalg.solve(
-        gram + penalty * np.eye(len(gram), dtype=gram.dtype), features.T @ wanted
-    )
+    """Solved among the examples or among the features, whichever are fewer."""
+    few = len(features) < features.shape[1]
+    gram = features @ features.T if few else features.T @ features
+    gram.flat[:: len(gram) + 1] += RIDGE * np.trace(gram) / len(features) + 1e-12
+    if few:
+        return np.asarray(features.T @ np.linalg.solve(gram, wanted))
+    return np.linalg.solve(gram, features.T @ wanted)

@@ -1,7 +1,7 @@
 """DPAttack: start ADBA from a pattern fitted to the picture, and flip whole runs of it."""
 
 import numpy as np
-from scipy import fft
+import scipy
 
 from pinprick.attacks.base import Search, Steps, Target, attack
 from pinprick.attacks.published.adba import Density, along, flip_blocks
@@ -43,9 +43,11 @@ def _better(target: Target, patterns: list[Array]) -> Steps[tuple[Array, float]]
 
 def _spectral_noise(target: Target) -> Array:
     """Luminance noise, strongest in the frequencies that vary most between the picture's blocks."""
-    spectra = fft.dctn(_blocks(target.x.mean(axis=2, keepdims=True)), axes=(1, 3), norm="ortho")
+    spectra = scipy.fft.dctn(
+        _blocks(target.x.mean(axis=2, keepdims=True)), axes=(1, 3), norm="ortho"
+    )
     spread = np.log1p((spectra * (255 / target.space.span)).var(axis=(0, 2), keepdims=True))
-    noise = fft.idctn(target.noise(*spectra.shape) * spread, axes=(1, 3), norm="ortho")
+    noise = scipy.fft.idctn(target.noise(*spectra.shape) * spread, axes=(1, 3), norm="ortho")
     return np.broadcast_to(_unblocked(noise, target), target.x.shape)
 
 

@@ -4,7 +4,7 @@ import math
 from collections import deque
 
 import numpy as np
-from scipy import fft
+import scipy
 
 from pinprick.attacks.base import Search, Target, attack
 from pinprick.attacks.published.boundary import arc, bisect, clipped, dot, noisy_start, unit
@@ -28,14 +28,14 @@ def surfree(target: Target, *, weighted: bool = True) -> Search:
     """`weighted` favours the frequencies that are strong in the input."""
     height, width, _ = target.x.shape
     weights = (np.add.outer(np.arange(height) / height, np.arange(width) / width) < 1)[..., None]
-    spectrum = fft.dctn(target.x / target.space.span, axes=(0, 1), norm="ortho")
+    spectrum = scipy.fft.dctn(target.x / target.space.span, axes=(0, 1), norm="ortho")
     weights = weights * (np.tanh(spectrum) if weighted and spectrum.any() else np.float32(1))
     boundary = yield from noisy_start(target, 0.5, 1.05)
     recent: deque[Array] = deque(maxlen=min(REMEMBERED, target.x.size // 2))
     widest = math.radians(30)
     while True:
         steps = target.rng.integers(-1, 2, target.x.shape, dtype=np.int8)
-        direction = fft.idctn(weights * steps, axes=(0, 1), norm="ortho")
+        direction = scipy.fft.idctn(weights * steps, axes=(0, 1), norm="ortho")
         for earlier in recent:
             direction -= dot(direction, earlier) * earlier
         recent.append(unit(direction))
