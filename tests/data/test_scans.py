@@ -66,6 +66,63 @@ def test_each_encoding_of_a_scan_is_saved_without_loss(name):
     )
 
 
+def test_lossy_jpeg_of_twelve_bits_is_decoded_and_a_damaged_one_is_named():
+    row = formats.load(str(SCANS / "JPGExtended.dcm"), formats.Needs()).row
+    assert (row.shape, row[420, 140], row[230, 120]) == ((1024, 256), 244, 95)  # As libjpeg's.
+    scan = pydicom.dcmread(SCANS / "JPGExtended.dcm")
+    scan.PixelData = pydicom.encaps.encapsulate([b"\xff\xd8 no JPEG"])
+    scan.save_as("scan.dcm")
+    with pytest.raises(
+        pinprick.InputError, match=r"stored as JPEG Extended .* save it uncompressed"
+    ):
+        pinprick.run(np.sum, "scan.dcm", eps=1)
+
+
+@pytest.mark.parametrize(
+    ("tags", "window", "ends"),
+    [
+        ({"WindowCenter": [40, 300], "WindowWidth": [400, 1500]}, None, (-160, 239)),
+        ({"WindowCenter": 40, "WindowWidth": 400}, (-600, 1500), (-1350, 149)),
+        ({}, None, (-896, 1167)),
+        ({"PhotometricInterpretation": "MONOCHROME1"}, None, (1167, -896)),
+    ],
+)
+def test_a_colour_model_sees_a_scan_as_a_viewer_shows_it(tags, window, ends):
+    scan = pydicom.dcmread(SCANS / "CT_small.dcm")
+    scan.update(tags)
+    scan.save_as("scan.dcm")
+
+    def shown(file):
+        units = pydicom.dcmread(file).pixel_array - 1024.0
+        grey = np.rint(((units - ends[0]) / (ends[1] - ends[0])).clip(0, 1) * 255)
+        picture = Image.fromarray(grey.astype(np.uint8)).convert("RGB")
+        return np.asarray(picture.resize((32, 32), Image.Resampling.BILINEAR), int)
+
+    model = Recorder(lambda batch: np.abs(batch - shown("scan.dcm")).max(axis=(1, 2, 3)) > 1)
+    options = {"input_shape": [3, 32, 32], "window": window}
+    run = pinprick.run(model, "scan.dcm", eps=40, out="run", **options)
+    assert np.abs(model.rows[0] - shown("scan.dcm")).max() <= 1
+    assert f"{ends[0]} is black and {ends[1]} is white" in run.summary["reading"]
+    example = run.path / run.samples[0].example
+    assert np.abs(pydicom.dcmread(example).pixel_array - scan.pixel_array).max() == 40
+    sent = {row.tobytes() for row in model.rows}
+    assert pinprick.verify(run, model).all_confirmed
+    assert model.rows[-1].tobytes() in sent
+    assert np.abs(model.rows[-1] - shown(example)).max() <= 1
+
+
+def test_a_scan_goes_into_a_colour_graph_with_no_option_but_its_size():
+    shutil.copy(SCANS / "CT_small.dcm", "scan.dcm")
+    write_onnx("model.onnx")
+    run = pinprick.run("model.onnx", "scan.dcm", eps=900, range=(0, 255), out="run")
+    assert run.samples[0].example.endswith(".dcm")
+    assert pinprick.verify(run).confirmed == 1
+    run = pinprick.run("model.onnx", "scan.dcm", eps=900, through="jpeg:90", out="jpeg")
+    assert [Image.open(file).size for file in Path("jpeg/sent").iterdir()] == [(128, 128)]
+    with pytest.raises(pinprick.InputError, match="--window has no effect"):
+        pinprick.run("model.onnx", images(), window=(40, 400))
+
+
 BANDS = np.random.default_rng(0).integers(0, 9000, (12, 16, 13), dtype=np.uint16)
 PLACE = (33550, "d", 3, (10.0, 10.0, 0.0), True)
 

@@ -49,6 +49,14 @@ def test_samples_give_the_results_of_arrays(make):
     assert_as_from_arrays(pinprick.run(linear, make(), **OPTIONS))
 
 
+def test_a_set_with_some_of_the_models_classes_is_told_to_list_them_all():
+    some = TensorDataset(torch.from_numpy(DATA[:1]), torch.tensor([0]))
+    some.classes = [NAMES[LABELS[0]]]  # As an ImageFolder states them.
+    with pytest.raises(pinprick.InputError, match=r"the model has 3\. List all .* --classes"):
+        pinprick.run(linear, some, **OPTIONS)
+    assert pinprick.run(linear, some, classes=NAMES, **OPTIONS).summary["clean_accuracy"] == 1
+
+
 def test_bfloat16_is_read_exactly():
     values, seen = torch.from_numpy(DATA / 255).bfloat16(), []
     pinprick.run(lambda x: seen.append(x) or linear(x * 255), values[:1], eps=0.1, budget=0)

@@ -66,16 +66,22 @@ def test_a_row_of_bytes_of_any_length_is_a_file(server):
     check(server, V2)
 
 
+@pytest.mark.parametrize("config", [{"max_batch_size": 0}, 403])
 @pytest.mark.parametrize("shape", [(12, 16, 3), (-1, -1, 3), (1, 12, 16, 3)])
-def test_triton_without_batching(server, shape):
+def test_triton_without_batching(server, shape, config):
     def answer(handler, body):
         (tensor,) = json.loads(body)["inputs"]
         assert len(tensor["shape"]) == len(shape)
         v2_reply(handler, linear(np.array([tensor["data"]]))[0])
 
-    server.pages = {V2: v2_input("UINT8", *shape), f"{V2}/config": {"max_batch_size": 0}}
+    server.pages = {V2: v2_input("UINT8", *shape), f"{V2}/config": config}
     server.answer = answer
     check(server, V2)
+
+
+def test_points_are_batched_though_a_picture_could_have_their_shape(server):
+    server.pages = {V2: v2_input("UINT8", -1, -1, 3), f"{V2}/config": 403}
+    check(server, V2, DATA.reshape(len(DATA), -1, 3))
 
 
 def test_a_locked_configuration_is_done_without(server):

@@ -124,7 +124,7 @@ def test_a_huge_reply_is_not_read_to_its_end(server, monkeypatch):
                 sent.append(handler.wfile.write(bytes(2**20)))
         return True
 
-    monkeypatch.setattr("pinprick.models.served.client.MOST_REPLY_BYTES", 4 * 2**20)
+    monkeypatch.setattr("pinprick.models.served.transport.MOST_REPLY_BYTES", 4 * 2**20)
     server.fault = endless
     with pytest.raises(pinprick.IncompleteError, match="over the limit of 4 MiB"):
         pinprick.run(server.url, DATA[:1])

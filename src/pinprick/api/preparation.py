@@ -13,6 +13,7 @@ from pinprick.api.donors import choose_donors
 from pinprick.attacks.catalogue import choose_attack
 from pinprick.core import fingerprints
 from pinprick.core.errors import InputError
+from pinprick.core.scans import ShownScan
 from pinprick.core.settings import OBJECT_GOALS, Settings, refuse_unused
 from pinprick.core.sizes import Size
 from pinprick.core.space import Space
@@ -22,6 +23,7 @@ from pinprick.data.dataset import Case, Dataset
 from pinprick.data.formats import Needs
 from pinprick.data.palettes import palette_from
 from pinprick.engine.queue import LONGEST_LAG
+from pinprick.models import pipeline
 from pinprick.models.base import Model
 from pinprick.store import dictionaries
 from pinprick.store.facts import Facts
@@ -45,6 +47,8 @@ class Preparation:
             capabilities.framing,
             settings.model.range,
             bits=settings.data.bits,
+            shows_scans=pipeline.shows_scans(model, settings),
+            window=settings.data.window,
             class_names=self.class_names,
             palette=palette_from(settings.data.palette, self.class_names),
         )
@@ -57,6 +61,7 @@ class Preparation:
             data.relabelled(lambda _: None) if settings.data.ignore_labels else data
         ).shuffled(options.seed)
         self.space = self._inspect()
+        self.model = pipeline.for_inputs(model, self.space)
         self.size = Size.choose(options.norm, options.eps, self.space)
         self.attack.check_space(self.space)
         given = None if objects.donors is None else Dataset.open(objects.donors, needs)
@@ -75,7 +80,7 @@ class Preparation:
         self.surrogates = None
         if objects.surrogates:
             self.surrogates = Surrogates(
-                objects.surrogates, model, settings.model, settings.execution.device
+                objects.surrogates, self.model, settings.model, settings.execution.device
             )
             first = next(self.data.readable()).loaded
             self.surrogates.load(first.row, first.space)
@@ -116,6 +121,10 @@ class Preparation:
         inspected = [first, *itertools.islice(cases, more)]
         self._check_depth(inspected)
         space = first.loaded.space
+        if isinstance(space, ShownScan):
+            space = space.picture()
+        else:
+            refuse_unused(options.data, "window", "data that is not grey DICOM of one frame")
         own_range = options.model.range == (space.low, space.high)
         if space.kind != "array" and not (self.model.capabilities.scales_pictures or own_range):
             subject = "this model, which gets pictures and sounds on their own scale"

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from pinprick.core.errors import InputError
+from pinprick.core.scans import as_picture
 from pinprick.core.space import Array
 from pinprick.core.stages import Stage, pass_through
 from pinprick.data import formats
@@ -79,10 +80,12 @@ class Run:
         stages = [Stage.parse(text) for text in database.facts.settings.get("through") or ()]
         if not stages or stages[-1].name != "jpeg" or (self.path / SENT).is_symlink():
             return
+        needs = formats.Needs(as_stored=True, shows_scans=True)
         for row in database.inputs():
             path = self.path / SENT / f"{Path(row.example or '').stem}.jpg"
             if row.example and not path.exists():
-                pixels = formats.read_example(row.example, database.example(row.position))
+                loaded = formats.decode(row.example, database.example(row.position), needs)
+                pixels = as_picture(loaded.row, loaded.space)
                 write_new(path, pass_through(pixels, stages).jpeg or b"")
 
     def __repr__(self) -> str:

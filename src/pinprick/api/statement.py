@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pinprick.core.scans import ShownScan
 from pinprick.core.sizes import Size
 from pinprick.core.space import Space
 from pinprick.goals.base import Goal
@@ -24,6 +25,11 @@ def statement(reading: Reading, goal: Goal[Any, Any], space: Space, size: Size) 
 def _inputs(space: Space, size: Size) -> str:
     if space.columns:
         return _columns(space, size)
+    if isinstance(space, ShownScan):
+        return (
+            "inputs are scans, with sizes in their own units, which the model sees as pictures "
+            f"(in one, {space.black:g} is black and {space.white:g} is white; see --window)"
+        )
     limits = f"from {space.low:g} to {space.high:g}"
     if space.kind == "image":
         return f"inputs are pictures {limits}, with sizes on a scale of 0 to 1"

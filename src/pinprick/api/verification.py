@@ -27,7 +27,7 @@ from pinprick.engine.oracle import Connection, Meter, Oracle
 from pinprick.engine.survey import survey
 from pinprick.goals import choose_goal
 from pinprick.goals.base import Goal, Skip, Wishes
-from pinprick.models import is_graph_file, open_model
+from pinprick.models import is_graph_file, open_model, pipeline
 from pinprick.models.base import Model, OwnPreprocessingError
 from pinprick.readings.base import Evidence, Prediction, Reading
 from pinprick.readings.replies import Selector
@@ -107,10 +107,18 @@ class _Verifier:
         selector = Selector(settings.model.output, database.facts.labelled, bool(goal))
         self.hints = detector_hints(model, settings)
         meter = Meter(settings.execution.max_queries or math.inf)
-        self.oracle = Oracle(Connection(model, selector), meter)
         # A survivor's worst example has a score to check, but nothing to say of another model.
         saved = ((row, row.finding) for row in database.inputs() if row.example and row.finding)
         self.saved = [(row, f) for row, f in saved if self.own or f.status == "fooled"]
+        self.needs = formats.Needs(
+            bits=settings.data.bits,
+            as_stored=True,
+            shows_scans=pipeline.shows_scans(model, settings),
+            window=settings.data.window,
+        )
+        if self.saved:
+            model = pipeline.for_inputs(model, next(self._originals()).loaded.space)
+        self.oracle = Oracle(Connection(model, selector), meter)
 
     def verify(self) -> Verification:
         checks = {row.id: self._check(row, finding) for row, finding in self.saved}
@@ -163,8 +171,7 @@ class _Verifier:
 
     def _load(self, row: Stored) -> tuple[Case, Array, bool]:
         """The original as a case, the example, and whether the original was stored."""
-        needs = formats.Needs(bits=self.settings.data.bits, as_stored=True)
-        loaded = formats.decode(str(row.example), self.database.example(row.position), needs)
+        loaded = formats.decode(str(row.example), self.database.example(row.position), self.needs)
         arrays = self.database.report_arrays(row.position)
         pair, space = [arrays.get("original", loaded.row), loaded.row], loaded.space
         columns = (Column(name, space.low, space.high) for name in self.database.facts.column_names)

@@ -69,7 +69,10 @@ class Classes:
         if answers_text:
             return cls(names, count or len(names or ()) or None, answers_text=True)
         if names and count and len(names) != count:
-            raise InputError(f"{len(names)} classes are named, but the model has {count}")
+            raise InputError(
+                f"{len(names):,} classes are named, but the model has {count:,}. List all of the "
+                "model's own, in its order, with --classes FILE; labels are then matched by name."
+            )
         if guessed := not names and not all(map(is_number, labels)):
             names = _in_folder_order(labels, count)
         known = {plain(name) for aliases in names or () for name in aliases}

@@ -105,6 +105,8 @@ class DataOptions:
     """A CSV that gives a table's columns their own low, high, step and eps."""
     bits: Annotated[int, msgspec.Meta(ge=8, le=16)] | None = None
     """How many bits of a 16-bit picture are in use, such as 12."""
+    window: tuple[Finite, PositiveFloat] | None = None
+    """The centre and width through which the model sees grey DICOM scans, as pictures."""
     ignore_labels: bool = False
     """Take the model's own clean answers as the truth."""
     limit: Positive | None = None

@@ -7,11 +7,13 @@ import warnings
 from dataclasses import dataclass
 from typing import Any
 
+import imagecodecs
 import numpy as np
 
 from pinprick.core import fingerprints
 from pinprick.core.errors import SampleError
 from pinprick.core.extras import require
+from pinprick.core.scans import ShownScan
 from pinprick.core.space import Array, Space, check_range, check_size
 
 SUFFIXES = (".dcm", ".dicom", ".ima")
@@ -73,6 +75,26 @@ class Dicom:
         )
         return space.to_row(stored.astype(np.float32) + shift), space
 
+    def shown(self, stored: Array, window: tuple[float, float] | None) -> tuple[Array, ShownScan]:
+        """Through the given window, or the file's first, or else one that holds all its values.
+
+        The header keeps that window, so a viewer shows an example as the model saw it.
+        """
+        row, space = self.rescaled(stored, None)
+        header = self.header
+        if window:
+            _set_window(header, *window, "LINEAR")
+        elif (_first(header, "WindowWidth") or 0) <= 0 or _first(header, "WindowCenter") is None:
+            low, high = float(row.min()), float(row.max())
+            _set_window(header, (low + high) / 2, high - low or 1, "LINEAR_EXACT")
+        centre, width = (float(_first(header, key)) for key in ("WindowCenter", "WindowWidth"))
+        # The standard's usual function counts whole values, and so ends one short of the width.
+        is_exact = width <= 1 or _first(header, "VOILUTFunction") == "LINEAR_EXACT"
+        black, white = centre - width / 2, centre + width / 2 - (not is_exact)
+        if header.PhotometricInterpretation == "MONOCHROME1":
+            black, white = white, black
+        return row, ShownScan(**vars(space), black=black, white=white)
+
 
 def is_dicom(name: str, start: bytes) -> bool:
     return start[PREAMBLE:].startswith(SIGNATURE) or name.lower().endswith(SUFFIXES)
@@ -89,7 +111,7 @@ def read(content: bytes) -> tuple[Array, Dicom]:
         check_size((int(scan.get("NumberOfFrames") or 1), scan.Rows, scan.Columns), entry_bytes=4)
         if "TransferSyntaxUID" not in scan.file_meta:  # Old files; this is the standard's default.
             scan.file_meta.TransferSyntaxUID = pydicom.uid.ImplicitVRLittleEndian
-        stored, header = scan.pixel_array, pydicom.Dataset()
+        stored, header = _pixels(scan), pydicom.Dataset()
         header.update(scan.group_dataset(PIXEL_GROUP))
         for tag in KEPT_TAGS:
             if tag in scan:
@@ -104,6 +126,38 @@ def read(content: bytes) -> tuple[Array, Dicom]:
     if slope <= 0:
         raise SampleError(f"has the RescaleSlope {slope:g}, which is not positive")
     return stored.astype(stored.dtype.newbyteorder("=")), Dicom(header, slope, intercept)
+
+
+def _pixels(scan: Any) -> Array:
+    pydicom, syntax = require("pydicom", "dicom"), scan.file_meta.TransferSyntaxUID
+    try:
+        if syntax != pydicom.uid.JPEGExtended12Bit or scan.BitsStored <= 8:
+            return np.asarray(scan.pixel_array)
+        # Of pydicom's own decoders, only one under the GPL reads lossy JPEG of 12 bits.
+        count = int(scan.get("NumberOfFrames") or 1)
+        encoded = pydicom.encaps.generate_frames(scan.PixelData, number_of_frames=count)
+        frames = np.stack([imagecodecs.jpeg8_decode(frame) for frame in encoded])
+    except RuntimeError as error:
+        raise SampleError(
+            f"its pixels, stored as {syntax.name}, cannot be decoded. If a viewer opens the file, "
+            "save it uncompressed, as `gdcmconv --raw` does."
+        ) from error
+    if scan.PixelRepresentation:  # The sign is the top bit of those that are stored.
+        spare = 16 - scan.BitsStored
+        frames = (frames << spare).astype(np.int16) >> spare
+    return frames if count > 1 else frames[0]
+
+
+def _first(header: Any, keyword: str) -> Any:
+    """A file may state several windows, and may nest them in its frames' own descriptions."""
+    stated = (e for e in header.iterall() if e.keyword == keyword and not e.is_empty)
+    return next((e.value[0] if e.VM > 1 else e.value for e in stated), None)
+
+
+def _set_window(header: Any, centre: float, width: float, function: str) -> None:
+    header.WindowCenter, header.WindowWidth = f"{centre:.9g}", f"{width:.9g}"
+    header.VOILUTFunction = function
+    header.pop("WindowCenterWidthExplanation", None)
 
 
 def _rescale(header: Any, keyword: str, default: float) -> float:

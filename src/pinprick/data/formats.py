@@ -1,21 +1,18 @@
-"""Each kind of file that an input comes in, and that its example is saved in without loss."""
+"""Loading an input from any kind of file, with the format that saves its example without loss."""
 
-import gzip
 import io
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 
-from pinprick.core import png, wav
+from pinprick.core import png
 from pinprick.core.errors import InputError, SampleError
-from pinprick.core.extras import require
 from pinprick.core.framing import Framing
 from pinprick.core.labels import ClassNames
 from pinprick.core.space import Array, Column, Kind, Space, check_size, extremes, space_of
-from pinprick.data import dicom, images, rasters
+from pinprick.data import dicom, images, nifti, rasters, sounds
 from pinprick.data.contents import Embedded, Source
 
 MOST_FILE_BYTES = 2**30
@@ -23,10 +20,7 @@ IMAGE_SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".webp", ".tif", ".tiff", ".bmp", ".gif"),
     *(".ppm", ".pgm", ".pbm", ".avif", ".jp2", ".heic", ".heif"),
 )
-AUDIO_SUFFIXES = (".wav", ".flac")
-VOLUME_SUFFIXES = (".nii", ".nii.gz")
-SUFFIXES = (*IMAGE_SUFFIXES, *AUDIO_SUFFIXES, *VOLUME_SUFFIXES, *dicom.SUFFIXES, ".npy")
-SOUND_SIGNATURE = re.compile(rb"RIFF....WAVE|fLaC|OggS|ID3", re.S)
+SUFFIXES = (*IMAGE_SUFFIXES, *sounds.SUFFIXES, *nifti.SUFFIXES, *dicom.SUFFIXES, ".npy")
 
 
 @dataclass(frozen=True)
@@ -41,6 +35,10 @@ class Needs:
     """How many bits of a 16-bit picture are in use."""
     as_stored: bool = False
     """Leave a grey picture grey, where the model does not say what it takes."""
+    shows_scans: bool = False
+    """The model sees a grey scan as a picture."""
+    window: tuple[float, float] | None = None
+    """Its centre and width, if not as the scan states them."""
     class_names: ClassNames | None = None
     palette: tuple[tuple[tuple[int, ...], int], ...] = ()
     """The class of each colour in masks."""
@@ -66,27 +64,6 @@ class Npy:
     def encode(self, row: Array) -> bytes:
         np.save(buffer := io.BytesIO(), row, allow_pickle=False)
         return buffer.getvalue()
-
-
-@dataclass(frozen=True)
-class Wav:
-    space: Space
-    suffix = ".wav"
-
-    def encode(self, row: Array) -> bytes:
-        return wav.encode(row, self.space)
-
-
-@dataclass(frozen=True)
-class Nifti:
-    kind: Any
-    header: Any
-    suffix = ".nii"
-
-    def encode(self, row: Array) -> bytes:
-        volume = self.kind(row, None, self.header, dtype=row.dtype)
-        volume.header.set_slope_inter(1, 0)
-        return bytes(volume.to_bytes())
 
 
 @dataclass(frozen=True)
@@ -116,10 +93,12 @@ def decode(name: str, content: bytes, needs: Needs) -> Loaded:
     name = name.lower()
     if name.endswith(".npy"):
         return from_array(read_npy(content), needs)
-    if name.endswith(AUDIO_SUFFIXES) or SOUND_SIGNATURE.match(content):
-        return _audio(content)
-    if name.endswith(VOLUME_SUFFIXES):
-        row, saved_as = read_nifti(content)
+    if sounds.is_sound(name, content):
+        row, space = sounds.read(content)
+        return Loaded(row, space, sounds.Wav(space), space.extent)
+    if name.endswith(nifti.SUFFIXES):
+        row, saved_as = nifti.read(content)
+        _check_finite(row)
         return Loaded(
             row, replace(_space(row, needs, "array"), channel_axis=None), saved_as, row.shape
         )
@@ -131,6 +110,9 @@ def decode(name: str, content: bytes, needs: Needs) -> Loaded:
 
 
 def _scan(stored: Array, saved_as: dicom.Dicom, needs: Needs) -> Loaded:
+    if saved_as.header.SamplesPerPixel == 1 and needs.shows_scans and stored.ndim == 2:
+        row, shown = saved_as.shown(stored, needs.window)
+        return Loaded(row, shown, saved_as, row.shape)
     if saved_as.header.SamplesPerPixel == 1:
         row, space = saved_as.rescaled(stored, needs.bounds)
         return Loaded(row, space, saved_as, row.shape)
@@ -224,46 +206,3 @@ def npy_header(file: Any) -> tuple[tuple[int, ...], np.dtype[Any]]:
 def read_npy(content: bytes) -> Array:
     check_size(npy_header(io.BytesIO(content))[0])
     return np.asarray(np.load(io.BytesIO(content), allow_pickle=False))
-
-
-def read_nifti(content: bytes) -> tuple[Array, Nifti]:
-    nibabel = require("nibabel", "nifti")
-    stream = io.BytesIO(content)
-    with gzip.open(stream) if content[:2] == b"\x1f\x8b" else stream as file:
-        kind = nibabel.Nifti2Image if file.read(8)[4:7] == b"n+2" else nibabel.Nifti1Image
-        volume = kind.from_stream(file)
-        stored = volume.dataobj
-        # Scaled values would come as float64, though float32 holds all that 16 bits can say.
-        is_scaled = (stored.slope, stored.inter) != (1, 0)
-        dtype = np.promote_types(stored.dtype, np.float32 if is_scaled else np.bool_)
-        check_size(volume.shape, dtype.itemsize)
-        values = np.asarray(stored, dtype)
-    _check_finite(values)
-    return np.array(values, values.dtype.newbyteorder("="), order="C"), Nifti(kind, volume.header)
-
-
-def _audio(content: bytes) -> Loaded:
-    import soundfile
-
-    with soundfile.SoundFile(io.BytesIO(content)) as file:
-        check_size((file.frames, file.channels), entry_bytes=4)
-        row, rate = file.read(dtype="float32"), file.samplerate
-        depths = {
-            "PCM_U8": 8,
-            "PCM_S8": 8,
-            "PCM_24": 24,
-            "PCM_32": None,
-            "FLOAT": None,
-            "DOUBLE": None,
-        }
-        bits = depths.get(file.subtype, 16)
-    if not row.size or not np.isfinite(row).all():
-        raise SampleError("holds no sound, or NaN")
-    axis = 1 if row.ndim == 2 else None
-    if bits is None:
-        peak = max(1.0, float(np.abs(row).max()))
-        space = Space(row.shape, row.dtype, -peak, peak, 1.0, False, axis, "audio", rate=rate)
-    else:
-        unit = 2 ** (bits - 1)
-        space = Space(row.shape, row.dtype, -unit, unit - 1, unit, True, axis, "audio", rate=rate)
-    return Loaded(space.to_row(space.to_point(row)), space, Wav(space), space.extent)

@@ -10,7 +10,17 @@ from PIL import Image
 
 from pinprick.core.errors import InputError, SampleError
 from pinprick.core.space import Array
-from pinprick.data import dicom, folders, formats, images, pairing, palettes, rasters, sources
+from pinprick.data import (
+    dicom,
+    folders,
+    formats,
+    images,
+    nifti,
+    pairing,
+    palettes,
+    rasters,
+    sources,
+)
 from pinprick.data.contents import Embedded, Source, as_array
 from pinprick.data.formats import Loaded, Needs
 
@@ -54,8 +64,8 @@ def _as_source(mask: Any) -> Source:
 def _decode(name: str, content: bytes, in_colour: bool) -> Array:
     if name.endswith(".npy"):
         return formats.read_npy(content)
-    if name.endswith(formats.VOLUME_SUFFIXES):
-        return formats.read_nifti(content)[0]
+    if name.endswith(nifti.SUFFIXES):
+        return nifti.read(content)[0]
     if dicom.is_dicom(name, content):
         return dicom.read(content)[0]
     if raster := rasters.read(content):

@@ -98,7 +98,8 @@ def naming_input_shape(request: Request, capabilities: Capabilities) -> Iterator
         if capabilities.framing.size or len(space.extent) != 2 or not space.is_picture:
             raise
         height, width = space.extent
+        shape = "3 224 224" if space.channels == 1 else "1 224 224"
         raise SampleError(
             f"{describe(error).strip()}\nIt was sent {space.channels} x {height} x {width}. If it "
-            "needs grey pictures or another size, say so, as in --input-shape 1 224 224."
+            f"needs other channels or another size, say so, as in --input-shape {shape}."
         ) from error

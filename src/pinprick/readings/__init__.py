@@ -2,15 +2,15 @@
 
 from typing import TypeAlias
 
-from pinprick.readings import boxes, choices, masks, tags, text, unread, values
+from pinprick.readings import boxes, decisions, masks, scores, tags, text, unread, values
 
 AnyReading: TypeAlias = (
-    choices.Labels
-    | choices.RankedLabels
-    | choices.OneHot
-    | choices.Scores
-    | choices.NamedScores
-    | choices.Binary
+    decisions.Labels
+    | decisions.RankedLabels
+    | decisions.OneHot
+    | scores.Scores
+    | scores.NamedScores
+    | scores.Binary
     | tags.TagScores
     | tags.TagNames
     | values.Values

@@ -62,6 +62,8 @@ class MapReading(Reading, frozen=True):
 
 
 class LabelMap(MapReading, frozen=True):
+    has_scores = False
+
     plane: Literal["first", "last"] | None
     """Where the map lies, if the output has one more axis."""
     binary: bool
@@ -85,10 +87,6 @@ class LabelMap(MapReading, frozen=True):
         return "a map of labels"
 
     @property
-    def has_scores(self) -> bool:
-        return False
-
-    @property
     def is_provisional(self) -> bool:
         return self.binary
 
@@ -99,6 +97,8 @@ class LabelMap(MapReading, frozen=True):
 
 class ScoreMap(MapReading, frozen=True):
     """One map, which is foreground above a threshold."""
+
+    class_count = 2
 
     plane: Literal["first", "last"] | None
     threshold: float
@@ -116,13 +116,11 @@ class ScoreMap(MapReading, frozen=True):
     def is_provisional(self) -> bool:
         return self.assumed_probability
 
-    @property
-    def class_count(self) -> int:
-        return 2
-
 
 class ClassMaps(MapReading, frozen=True):
     """A map of scores for each class."""
+
+    is_one_map = False
 
     axis: int
     count: int
@@ -162,16 +160,15 @@ class ClassMaps(MapReading, frozen=True):
         return self.count == 2 and not self.overlaps
 
     @property
-    def is_one_map(self) -> bool:
-        return False
-
-    @property
     def overlaps(self) -> bool:
         return self.threshold is not None
 
 
 class NamedMasks(MapReading, frozen=True):
     """A list of {label, mask}, as Hugging Face's pipelines and endpoints give."""
+
+    has_scores = False
+    answers_text = True
 
     names: tuple[str, ...]
     """From --classes, in the order of the true masks' numbers."""
@@ -193,14 +190,6 @@ class NamedMasks(MapReading, frozen=True):
 
     def describe(self) -> str:
         return "a list of named masks"
-
-    @property
-    def has_scores(self) -> bool:
-        return False
-
-    @property
-    def answers_text(self) -> bool:
-        return True
 
 
 def is_named_masks(raw: Raw) -> bool:

@@ -91,6 +91,7 @@ class TagNames(Reading, frozen=True):
     """The tags that are on, by name or by index."""
 
     task = "multilabel"
+    has_scores = False
 
     text: bool = True
 
@@ -106,10 +107,6 @@ class TagNames(Reading, frozen=True):
 
     def describe(self) -> str:
         return "a list of the tags that are on"
-
-    @property
-    def has_scores(self) -> bool:
-        return False
 
     @property
     def answers_text(self) -> bool:

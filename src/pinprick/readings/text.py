@@ -28,6 +28,8 @@ class Transcript(Prediction):
 
 class Text(Reading, frozen=True):
     task = "transcript"
+    has_scores = False
+    answers_text = True
 
     def __call__(self, raw: Raw, space: Space) -> Transcript:
         if (text := as_text(raw)) is None:
@@ -47,14 +49,6 @@ class Text(Reading, frozen=True):
 
     def describe(self) -> str:
         return "a transcript"
-
-    @property
-    def has_scores(self) -> bool:
-        return False
-
-    @property
-    def answers_text(self) -> bool:
-        return True
 
 
 def as_text(raw: Raw) -> str | None:

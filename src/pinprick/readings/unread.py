@@ -16,6 +16,9 @@ class RawOutput(Prediction):
 
 
 class Unread(Reading, frozen=True):
+    has_scores = False
+    answers_text = True
+
     def __call__(self, raw: Raw, space: Space) -> RawOutput:
         values = np.concatenate([np.zeros(0), *_numbers_in(raw)])
         if np.isnan(values).any():  # It would pass any comparison unnoticed, or fail it.
@@ -24,14 +27,6 @@ class Unread(Reading, frozen=True):
 
     def describe(self) -> str:
         return "it comes"
-
-    @property
-    def has_scores(self) -> bool:
-        return False
-
-    @property
-    def answers_text(self) -> bool:
-        return True
 
 
 def _numbers_in(raw: Raw) -> Iterator[Array]:

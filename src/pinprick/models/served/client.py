@@ -1,16 +1,11 @@
-"""HTTP for served models: within a rate, a deadline and a size, and with secrets kept in."""
+"""Asking a server: what its statuses mean, when to try again, and keeping secrets out of view."""
 
 import base64
 import email.utils
-import logging
 import math
 import os
-import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Sequence
 from typing import Any
 from urllib.parse import unquote, urlsplit, urlunsplit
 
@@ -21,28 +16,17 @@ import tenacity
 from pinprick.core.errors import IncompleteError, InputError, SampleError
 from pinprick.core.redaction import Redactor, query_values
 from pinprick.core.settings import ServerOptions
+from pinprick.models.served.transport import PassingFaultError, Response, Transport, too_large
 
 TOKEN_VARIABLE = "PINPRICK_TOKEN"
 PASSING_FAULTS = (408, 429, 500, 502, 503, 504)
 BACK_OFF = tenacity.wait_exponential(0.25, max=30) + tenacity.wait_random(0, 0.1)
 LONGEST_WAIT = 300.0
 """A server that asks for a longer pause stops the run, which can be resumed."""
-MOST_REPLY_BYTES = 256 * 2**20
-"""Holds a class map of 4K pixels as binary. A larger batch is split until its replies fit."""
 LONGEST_QUOTE, SEARCHED_FOR_QUOTE = 400, 20_000
 """More is searched for secrets than is quoted, so that the cut cannot leave half of one."""
 WRONG_REQUEST = (400, 404, 405, 415, 422, 500)
 """From a server that has yet to answer, these suggest that requests have the wrong form."""
-LARGE_REQUEST_BYTES = 1_000_000
-"""nginx's limit, the lowest in common use. Some servers hang up on a request over theirs."""
-
-
-class PassingFaultError(SampleError):
-    """A request failed in a way that may not happen again."""
-
-    def __init__(self, message: str, wait: float | None = None) -> None:
-        super().__init__(message)
-        self.wait = wait
 
 
 class BusyError(PassingFaultError):
@@ -51,14 +35,6 @@ class BusyError(PassingFaultError):
 
 class LoginError(IncompleteError):
     """The server wants other credentials."""
-
-
-@dataclass(frozen=True)
-class Response:
-    status: int
-    headers: Mapping[str, str]
-    body: bytes
-    request_bytes: int
 
 
 Parser = Callable[[Response], Any]
@@ -89,8 +65,7 @@ class Client:
         host = parts.netloc.rpartition("@")[2]
         self.name = urlunsplit((parts.scheme, host, parts.path.rstrip("/"), "", ""))
         """The URL without its secrets."""
-        self.options, self.query = options, parts.query
-        self.interval = workers / options.rate if options.rate else 0.0
+        self.options = options
         self.headers = _headers(options.header)
         if parts.username:
             login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
@@ -99,6 +74,8 @@ class Client:
         self.redact = Redactor(
             [password, *self.headers.items(), *query_values(parts.query), *other_secrets]
         )
+        interval = workers / options.rate if options.rate else 0.0
+        self.transport = Transport(self.name, parts.query, self.headers, options.timeout, interval)
         self.has_predicted = False
 
     def fetch(self, url: str, parse: Parser) -> Any:
@@ -120,7 +97,7 @@ class Client:
     def refusal(self, url: str, **content: Any) -> str:
         """What the server says to a request that it is expected to refuse."""
         try:
-            return self.redact(_text(self._exchange("POST", url, content).body))
+            return self.redact(_text(self.transport.exchange("POST", url, content).body))
         except SampleError:
             return ""
 
@@ -159,7 +136,7 @@ class Client:
                 if attempt.retry_state.attempt_number > 1:
                     on_retry()
                 with attempt:
-                    response = self._exchange(method, url, content)
+                    response = self.transport.exchange(method, url, content)
                     return self._redacted(self._reply(response, parse))
         except (SampleError, InputError, IncompleteError) as error:
             kind, message = type(error), self.redact(str(error))
@@ -173,22 +150,7 @@ class Client:
         raise kind(message)  # Outside the handler, so that it does not carry the original along.
 
     def close(self) -> None:
-        if connections := vars(self).pop("_connections", None):
-            connections.close()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
-
-    @cached_property
-    def _connections(self) -> httpx.Client:
-        logging.getLogger("httpx").addFilter(_without_query)
-        limits = httpx.Limits(max_connections=None, max_keepalive_connections=None)
-        headers = {"accept-encoding": "identity"} | self.headers
-        return httpx.Client(headers=headers, timeout=self.options.timeout, limits=limits)
-
-    @cached_property
-    def _pace(self) -> "Pace":
-        return Pace(self.interval)
+        self.transport.close()
 
     def _pause(self, attempt: tenacity.RetryCallState) -> float:
         fault: Any = attempt.outcome.exception() if attempt.outcome else None
@@ -196,54 +158,8 @@ class Client:
         if wait > LONGEST_WAIT:
             raise IncompleteError(f"{self.name} asks for a pause of {wait:.0f} s")
         if isinstance(fault, BusyError):
-            self._pace.hold(wait)
+            self.transport.hold(wait)
         return float(wait)
-
-    def _exchange(self, method: str, url: str, content: dict[str, Any]) -> Response:
-        """One request. httpx limits only each silence, so a thread keeps the whole to time."""
-        self._pace.wait()
-        address = f"{url}?{self.query}" if self.query else url
-        request = self._connections.build_request(method, address, **content)
-        deadline = time.monotonic() + self.options.timeout
-        response: Future[Response] = Future()
-
-        def download() -> None:
-            try:
-                response.set_result(self._download(request, deadline))
-            except Exception as error:
-                response.set_exception(error)
-
-        threading.Thread(target=download, daemon=True).start()
-        try:
-            return response.result(self.options.timeout)
-        except (TimeoutError, httpx.TimeoutException):
-            raise PassingFaultError(
-                f"{self.name} sent no whole reply within --timeout {self.options.timeout:g}"
-            ) from None
-        except httpx.HTTPError as error:
-            kind = InputError if "CERTIFICATE_VERIFY_FAILED" in str(error) else PassingFaultError
-            message = f"{self.name} cannot be reached: {type(error).__name__} {error}"
-            if _size(request) > LARGE_REQUEST_BYTES and not isinstance(error, httpx.ConnectError):
-                message += f". {_too_large(_size(request))}"
-            raise kind(message) from None
-
-    def _download(self, request: httpx.Request, deadline: float) -> Response:
-        response = self._connections.send(request, stream=True)
-        try:
-            chunks, size = [], 0
-            for chunk in response.iter_bytes():
-                chunks.append(chunk)
-                if (size := size + len(chunk)) > MOST_REPLY_BYTES:
-                    chunks.clear()
-                    raise SampleError(
-                        f"{self.name} sent a reply over the limit of {MOST_REPLY_BYTES >> 20} MiB"
-                    )
-                if time.monotonic() > deadline:
-                    raise TimeoutError
-            body = b"".join(chunks)
-            return Response(response.status_code, response.headers, body, _size(request))
-        finally:
-            response.close()
 
     def _reply(self, response: Response, parse: Parser) -> Any:
         status = response.status
@@ -264,7 +180,7 @@ class Client:
                 ) from None
         message = f"{self.name} answered {status}: {self._quote(response)}"
         if status == 413:
-            raise SampleError(f"{message} {_too_large(response.request_bytes)}")
+            raise SampleError(f"{message} {too_large(response.request_bytes)}")
         # TorchServe says this when its handler has raised an error for one input.
         if status not in PASSING_FAULTS or b"Prediction failed" in response.body:
             raise SampleError(message)
@@ -293,22 +209,6 @@ class Client:
         return reply
 
 
-class Pace:
-    """Spaces out the requests of all threads."""
-
-    def __init__(self, interval: float) -> None:
-        self.interval, self.next, self.lock = interval, 0.0, threading.Lock()
-
-    def wait(self) -> None:
-        with self.lock:
-            while (delay := self.next - time.monotonic()) > 0:
-                time.sleep(delay)
-            self.next = max(self.next, time.monotonic() + self.interval)
-
-    def hold(self, seconds: float) -> None:
-        self.next = max(self.next, time.monotonic() + seconds)
-
-
 def _headers(lines: list[str]) -> dict[str, str]:
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
     headers = {"authorization": f"Bearer {token}"} if token else {}
@@ -326,31 +226,9 @@ def _text(body: bytes) -> str:
     return body.decode(errors="replace").replace("\0", "")
 
 
-def _size(request: httpx.Request) -> int:
-    return int(request.headers.get("content-length", 0))
-
-
-def _too_large(size: int) -> str:
-    return (
-        f"The request, of {size / 1e6:.2g} MB, may be over the server's limit, and a perturbed "
-        "picture compresses worse than a clean one. Raise that limit, or send less with "
-        "--through resize:SIDE or --through jpeg:90."
-    )
-
-
 def _retry_after(response: Response) -> float | None:
     text = response.headers.get("retry-after", "")
     if text.replace(".", "", 1).isdecimal():
         return float(text)
     date = email.utils.parsedate_tz(text)
     return max(0.0, email.utils.mktime_tz(date) - time.time()) if date else None
-
-
-def _without_query(record: logging.LogRecord) -> bool:
-    """httpx logs each URL in full, and a query string may hold a key."""
-    if isinstance(record.args, tuple):
-        record.args = tuple(
-            part.copy_with(query=None) if isinstance(part, httpx.URL) else part
-            for part in record.args
-        )
-    return True

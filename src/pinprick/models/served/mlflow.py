@@ -8,7 +8,8 @@ from pinprick.core.settings import ModelOptions
 from pinprick.models.base import Request
 from pinprick.models.served import payloads, predictions
 from pinprick.models.served.base import TENSOR_ADVICE, ServedModel
-from pinprick.models.served.client import Client, Response
+from pinprick.models.served.client import Client
+from pinprick.models.served.transport import Response
 from pinprick.models.tensors import TensorSpec, fixed_size
 
 ADVICE = f"{TENSOR_ADVICE} If it is not MLflow, give --header 'Content-Type: image/png'."

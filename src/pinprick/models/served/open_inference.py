@@ -12,7 +12,8 @@ from pinprick.core.space import Array
 from pinprick.models.base import Request
 from pinprick.models.served import payloads
 from pinprick.models.served.base import TENSOR_ADVICE, ServedModel
-from pinprick.models.served.client import Client, Response
+from pinprick.models.served.client import Client
+from pinprick.models.served.transport import Response
 from pinprick.models.tensors import TensorSpec, fixed_size
 
 JSON_LENGTH = "Inference-Header-Content-Length"
@@ -67,6 +68,8 @@ class OpenInferenceModel(ServedModel):
         self.rank, self.spec = len(shape), None
         as_files = payloads.wants_files(self.options, declared=dtype == "str")
         self.unbatched = not as_files and _lacks_batch_axis(shape, config)
+        # With no word on batching, this is one picture of any size, or else a batch of points.
+        self.may_be_points = self.unbatched and config.max_batch_size is None and shape[0] < 0
         fixed_rows = 1 if self.unbatched else fixed_size(shape[0]) if shape else None
         if as_files:
             capabilities = self._for_files()
@@ -111,11 +114,14 @@ class OpenInferenceModel(ServedModel):
         assert self.spec is not None
         if self._may_be_file_bytes and payloads.has_file_form(request.space):
             values = np.frombuffer(payloads.files(request)[0].content, np.uint8)[None]
+        elif self.may_be_points and len(request.space.shape) == 2:
+            points = replace(self.spec, shape=(None, 3))
+            values = points.prepare(request.batch, request.space, self.options)
         else:
             values = self.spec.prepare(request.batch, request.space, self.options)
         little_endian = values.astype(values.dtype.newbyteorder("<"), copy=False)
         return (
-            values.shape[self.unbatched :],
+            values.shape[-self.rank :] if self.unbatched else values.shape,
             values.dtype.name.upper().replace("FLOAT", "FP"),
             little_endian.tobytes() if self.binary else values.ravel(),
         )
@@ -135,7 +141,8 @@ class OpenInferenceModel(ServedModel):
 def _lacks_batch_axis(shape: list[int], config: Config) -> bool:
     """Whether the declared shape is that of one input: a vector, or a picture."""
     if config.max_batch_size is None:
-        return len(shape) == 3 and shape[0] > 1 and 3 in (shape[0], shape[2])
+        is_fixed = len(shape) == 3 and shape[0] > 1 and 3 in (shape[0], shape[2])
+        return is_fixed or shape == [-1, -1, 3]
     is_picture = len(shape) == 3 and (shape[0] > 1 or shape[2] == 3)
     return not config.max_batch_size and (len(shape) == 1 or is_picture)
 

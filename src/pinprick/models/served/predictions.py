@@ -4,7 +4,7 @@ import base64
 import json
 from typing import Any
 
-from pinprick.models.served.client import Response
+from pinprick.models.served.transport import Response
 
 
 def load(response: Response) -> Any:

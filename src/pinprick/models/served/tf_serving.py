@@ -11,7 +11,8 @@ from pinprick.core.settings import ModelOptions
 from pinprick.models.base import Request
 from pinprick.models.served import payloads, predictions
 from pinprick.models.served.base import TENSOR_ADVICE, ServedModel
-from pinprick.models.served.client import Client, Response
+from pinprick.models.served.client import Client
+from pinprick.models.served.transport import Response
 from pinprick.models.tensors import TensorSpec, fixed_size
 
 NUMPY_NAMES = {"float": "float32", "double": "float64", "half": "float16"}

@@ -14,8 +14,9 @@ from pinprick.core.settings import ModelOptions, refuse_unused
 from pinprick.models.base import Request
 from pinprick.models.served import payloads
 from pinprick.models.served.base import ServedModel
-from pinprick.models.served.client import Client, Response
+from pinprick.models.served.client import Client
 from pinprick.models.served.template import Template
+from pinprick.models.served.transport import Response
 
 STATUS_KEYS = {"code", "status", "status_code", "statusCode"}
 ERROR_KEYS = {"error", "errors", "detail", "message", "msg", "type", "success", *STATUS_KEYS}

@@ -18,7 +18,8 @@ from pinprick.readings.base import (
     quoted,
     unwrapped,
 )
-from pinprick.readings.choices import Labels, NamedScores, RankedLabels
+from pinprick.readings.decisions import Labels, RankedLabels
+from pinprick.readings.scores import NamedScores
 from pinprick.readings.settling import rows
 from pinprick.readings.settling.thresholds import ROUNDING, adds_up_to_one, threshold_for
 from pinprick.readings.suggestions import outline, suggestion

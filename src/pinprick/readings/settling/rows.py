@@ -14,7 +14,8 @@ from pinprick.readings.base import (
     as_array,
     unwrapped,
 )
-from pinprick.readings.choices import Binary, Labels, OneHot, Scores
+from pinprick.readings.decisions import Labels, OneHot
+from pinprick.readings.scores import Binary, Scores
 from pinprick.readings.settling.thresholds import adds_up_to_one, threshold_for
 from pinprick.readings.tags import TagNames, TagScores
 
