@@ -22,18 +22,54 @@ MODELS = ("cifar-resnet20", "cifar-hardened")
 SURROGATES = {"surrogates": ["public"], "weights": ["self"]}
 
 
+def files(options, name):
+    """A model and its data. A path in place of a name is a stand-in, for tuning."""
+    field = options.data / "field"
+    if name in MODELS:
+        return field / f"{name}.onnx", field / "cifar-eval.npz"
+    return Path(name), options.tuning_data or field / "cifar-tune.npz"
+
+
 def assessed(options, name, **more):
     settings = {"limit": options.limit, "access": options.access} | more
     out = WORK / "-".join(map(str, ["assess", name, *settings.values()])).replace("/", "-")
-    field = options.data / "field"
     if (out / "assessment.json").exists() and pinprick.Assessment(out).figures.complete:
         return pinprick.Assessment(out)
-    return pinprick.assess(field / f"{name}.onnx", field / "cifar-eval.npz", out=out, **settings)
+    return pinprick.assess(*files(options, name), out=out, **settings)
+
+
+def besides(options, name, record):
+    """What the everyday changes, the defences and `penetrative` would cost as separate runs."""
+    everyday = sum(len(record.inputs) + cell.n for cell in record.results if cell.access == "none")
+    sample = record.mitigations[0].attacked_afresh[0].n
+    defended = sum(
+        measure(
+            *files(options, name),
+            through=[mitigation.name],
+            eps=record.reference_size,
+            **attacker(record, effect.access),
+            limit=sample,
+        ).queries
+        for mitigation in record.mitigations
+        if mitigation.name != "check"
+        for effect in mitigation.attacked_afresh
+    )
+    # No option of `run` does these, so they count at the assessment's own cost.
+    steps = record.queries_by_step.items()
+    same = sum(rows for step, rows in steps if step.startswith(("check", "penetrative", "auto")))
+    return everyday + defended + same
+
+
+def attacker(record, access):
+    return {
+        "sees": "labels" if access == "labels" else "scores",
+        "surrogate": SURROGATES.get(access, []),
+        "budget": record.budgets[access],
+    }
 
 
 def economy(options):
     """Each deliberate cell against `run` with the same budget, paired on the same inputs."""
-    field = options.data / "field"
     heading(
         "Model",
         "n",
@@ -46,18 +82,15 @@ def economy(options):
         "Worst gap",
         "Its p",
     )
-    for name in chosen(MODELS, options.model):
+    for name in options.model or MODELS:
         record, separate, gaps = assessed(options, name).figures, 0, []
         cells = [cell for cell in record.results if cell.access != "none"]
         for cell in cells:
             run = measure(
-                field / f"{name}.onnx",
-                field / "cifar-eval.npz",
+                *files(options, name),
                 norm=cell.change,
                 eps=cell.size,
-                sees="labels" if cell.access == "labels" else "scores",
-                surrogate=SURROGATES.get(cell.access, []),
-                budget=cell.budget,
+                **attacker(record, cell.access),
                 limit=options.limit,
             )
             separate += run.queries
@@ -71,7 +104,7 @@ def economy(options):
         worst, p_value, where = min(gaps)
         row(
             name, cells[0].n, separate, grid, f"{grid / separate:.2f}",
-            f"{record.queries / separate:.2f}", len(cells),
+            f"{record.queries / (separate + besides(options, name, record)):.2f}", len(cells),
             f"{100 * sum(gap for gap, *_ in gaps) / len(gaps):+.1f}",
             f"{100 * worst:+.0f} ({where})", f"{p_value:.2g}",
         )  # fmt: skip
@@ -90,7 +123,7 @@ def ranking(options):
 def repeats(options):
     """Every ordered pair of seeds, with one as the other's baseline."""
     heading("Model", "Seeds", "Pairs", "Pass", "Lowest corrected p")
-    for name in chosen(MODELS, options.model):
+    for name in options.model or MODELS:
         found = [
             assessed(options, name, seed=n, budget=options.budget) for n in range(options.seeds)
         ]
@@ -126,7 +159,8 @@ if __name__ == "__main__":
     parser.add_argument("tables", nargs="*")
     parser.add_argument("--limit", type=int, default=100)
     parser.add_argument("--access", default="weights")
-    parser.add_argument("--model", action="append", choices=MODELS)
+    parser.add_argument("--model", action="append", help="a name, or a stand-in's file")
+    parser.add_argument("--tuning-data", type=Path, help="for a stand-in")
     parser.add_argument("--seeds", type=int, default=7, help="for `repeats`")
     parser.add_argument("--budget", type=int, default=100, help="for `repeats`")
     arguments = parser.parse_intermixed_args()

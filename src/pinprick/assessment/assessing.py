@@ -85,11 +85,15 @@ def _sort_arguments(
     sizes = [] if sizes is None else [sizes] if np.ndim(sizes) == 0 else sizes
     scope = Scope(eps=["".join(str(size).split()) for size in sizes])
     for option in fields(Scope):
-        if option.name != "surrogate" and (value := options.pop(option.name, None)) is not None:
+        if option.name in ("surrogate", "donors"):
+            continue  # They may be objects, and are sorted as for a run.
+        if (value := options.pop(option.name, None)) is not None:
             setattr(scope, option.name, convert(value, option.type, flag(option.name)))
     # The seed of the settings picks the sample of inputs, which must match the baseline's.
     objects, settings = sort_arguments(data, labels, options | {"budget": scope.budget, "seed": 0})
-    scope.surrogate = settings.attack.surrogate
+    scope.surrogate, scope.donors = settings.attack.surrogate, settings.attack.donors
+    if scope.donors and scope.access == "none":
+        raise InputError("--donors has no effect with --access none")
     if "self" in scope.surrogate:
         raise InputError("an assessment tries the model's own gradients already, as `weights`")
     if scope.surrogate and ACCESS_LEVELS.index(scope.access) < ACCESS_LEVELS.index("surrogates"):

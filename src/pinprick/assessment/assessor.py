@@ -5,7 +5,7 @@ from msgspec import structs
 from pinprick.api.plan import Plan
 from pinprick.api.preparation import now
 from pinprick.assessment import changes, defences
-from pinprick.assessment.grid import Grid, shares_budget
+from pinprick.assessment.grid import Grid
 from pinprick.assessment.levels import Level, LevelFinder
 from pinprick.assessment.mitigation import PENETRATIVE_INPUTS, Mitigator, afresh
 from pinprick.assessment.options import Scope
@@ -37,9 +37,7 @@ class Assessor:
         """If every attack spent its whole budget, and every candidate had to be checked."""
         ladder, filters = self.runner.ladder, len(defences.FILTERS)
         each = 1 + sum(len(change.amounts) for change in self.everyday.tried)
-        for level in self.levels:
-            columns = ladder.rungs if shares_budget(level) else ladder.sizes
-            each += level.budget * len(columns)
+        each += sum(level.most_tries(ladder) for level in self.levels)
         inputs = len(self.plan.data.items)
         if not self.defends:
             return each * inputs

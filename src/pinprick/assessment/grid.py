@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from pinprick.assessment.levels import Level
+from pinprick.assessment.rationing import quick
 from pinprick.assessment.runner import Runner
 from pinprick.assessment.steps import Step
 from pinprick.attacks.dictionary import Dictionary
@@ -15,21 +16,6 @@ class Example(NamedTuple):
     position: int
     size: Size
     level: Level
-
-
-def goes_upward(level: Level) -> bool:
-    """Whether the sizes are taken smallest first, so that an input is tried at each until it falls.
-
-    An attack that fails costs its whole budget, so they are usually taken largest first, and an
-    input that holds is not tried at smaller sizes. That is unsafe for a model that can refuse,
-    which may catch only the larger changes.
-    """
-    return bool(level.plan.prepared.settings.goal.abstain)
-
-
-def shares_budget(level: Level) -> bool:
-    """Whether one budget serves all sizes: an input that was slow to fall seldom falls at less."""
-    return not (goes_upward(level) or level.has_gradients)
 
 
 class Grid:
@@ -50,23 +36,27 @@ class Grid:
         return {example.position: example for example in reversed(found)}
 
     def fill(self, level: Level, sizes: list[Size], eligible: list[int]) -> None:
-        """Attack at each of one norm's sizes, but only the inputs whose fate is still open."""
-        upward = goes_upward(level)
-        left, learned = dict.fromkeys(eligible, level.budget), self.learned
-        for size in sizes if upward else reversed(sizes):
-            fooled = self.fooled(size, level)
-            wanted = {p: most for p, most in left.items() if most > 0 and p not in fooled}
+        """Attack at each of one norm's sizes, but only the inputs whose fate is still open.
+
+        Sizes go largest first, because an attack that fails is the dearest, and an input that
+        holds need not be tried at less. A model that can refuse may catch only the larger changes,
+        so for it they go smallest first, and each input is tried at every size until it falls.
+        """
+        held: set[int] = set()
+        slow: set[int] = set()
+        for size in sizes if level.may_refuse else reversed(sizes):
+            if size == self.runner.ladder.reference:
+                slow.clear()
+            settled = set() if level.may_refuse else held | slow
+            wanted = sorted(set(eligible) - settled - set(self.fooled(size, level)))
             name = f"{size.norm} {size.text} {level.name}"
-            step, learned[size.norm] = self.runner.attack(
-                name, level, size, wanted, learned[size.norm]
+            step, self.learned[size.norm] = self.runner.attack(
+                name, level, size, wanted, self.learned[size.norm]
             )
             self.add(step, size, level)
             self.steps[size, level.name] = step
-            for position, finding in step.found.items():
-                if finding.status == "survived" and not upward:
-                    left[position] = 0
-                elif shares_budget(level):
-                    left[position] -= finding.queries
+            held |= step.with_status("survived")
+            slow |= {p for p, found in step.found.items() if found.queries > quick(level.budget)}
 
     def add(self, step: Step, size: Size, level: Level) -> None:
         for position in sorted(step.with_status("fooled")):

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from pinprick.api.plan import Plan
+from pinprick.api.plan import TASKS_WITH_CLASSES, Plan
 from pinprick.api.preparation import Preparation
 from pinprick.assessment.changes import holds_pictures
+from pinprick.assessment.ladder import Ladder
 from pinprick.assessment.options import ACCESS_LEVELS
+from pinprick.assessment.rationing import quick
 from pinprick.core.errors import InputError
 from pinprick.core.space import Array, Space
 from pinprick.core.stages import Stage
@@ -31,8 +33,21 @@ class Level:
     seed: int
 
     @property
-    def has_gradients(self) -> bool:
-        return self.plan.prepared.surrogates is not None
+    def may_refuse(self) -> bool:
+        return bool(self.plan.prepared.settings.goal.abstain)
+
+    @property
+    def may_give_up(self) -> bool:
+        """An attack's prospects can be judged only for the classes or tags of a picture."""
+        prepared = self.plan.prepared
+        is_known = self.plan.task in TASKS_WITH_CLASSES and holds_pictures(prepared.space)
+        return is_known and prepared.attack.name == "auto" and not self.may_refuse
+
+    def most_tries(self, ladder: Ladder) -> int:
+        """At one input. It may be slow once in each norm, and again at the reference size."""
+        sizes, norms = len(ladder.sizes), sum(map(bool, ladder.rungs.values()))
+        slow = sizes if self.may_refuse else min(sizes, norms + 1)
+        return slow * self.budget + (sizes - slow) * quick(self.budget)
 
     @property
     def rank(self) -> int:
@@ -109,6 +124,8 @@ class LevelFinder:
         names = [str(surrogate) for surrogate in surrogates]
         options = replace(prepared.settings.attack, attack=attack, sees=sees, surrogate=names)
         objects = replace(prepared.objects, attack=attack, surrogates=surrogates)
+        if attack != "auto":
+            options, objects = replace(options, donors=None), replace(objects, donors=None)
         changed = Preparation(prepared.model, objects, replace(prepared.settings, attack=options))
         return Plan(changed, self.base.reading, self.references)
 

@@ -44,7 +44,7 @@ class Mitigator:
     def try_penetrative(self, level: Level) -> None:
         """At the largest size, where it has the best chance of making examples to flag."""
         size = self.runner.ladder.rungs["linf"][-1]
-        wanted = dict.fromkeys(sorted(self.eligible)[:PENETRATIVE_INPUTS], level.budget)
+        wanted = sorted(self.eligible)[:PENETRATIVE_INPUTS]
         step, _ = self.runner.attack("penetrative", level, size, wanted)
         self.grid.add(step, size, level)
         self._handle("penetrative", [e for e in self.grid.examples if e.step is step])
@@ -108,9 +108,8 @@ class Mitigator:
         """With the weakest access, and then the survivors with the strongest."""
         effects, held, learned = [], right & self.sample, self.grid.learned[self.size.norm]
         for level in (self.levels[0], *self.levels[1:][-1:]):
-            wanted = dict.fromkeys(sorted(held), level.budget)
             title = f"{name} {level.name}"
-            step, _ = self.runner.attack(title, level, self.size, wanted, learned, defence)
+            step, _ = self.runner.attack(title, level, self.size, sorted(held), learned, defence)
             held = step.with_status("survived")
             effects.append(self._effect(level, held))
         self._results[name] = right, effects

@@ -8,7 +8,7 @@ from pinprick.core.settings import Count, Positive
 AccessLevel: TypeAlias = Literal["none", "labels", "scores", "surrogates", "weights"]
 ACCESS_LEVELS: tuple[str, ...] = get_args(AccessLevel)
 """Weakest first. Each includes those before it."""
-SET_FOR_EACH_CELL = ("attack", "norm", "sees", "donors", "dictionary", "minimize", "param", "lag")
+SET_FOR_EACH_CELL = ("attack", "norm", "sees", "dictionary", "minimize", "param", "lag")
 """Options of `run` that an assessment chooses for itself."""
 
 
@@ -21,8 +21,10 @@ class Scope:
     access: AccessLevel = "weights"
     """The strongest access to try. `surrogates` and `weights` need the torch extra."""
     budget: Positive = 100
-    """The most tries at one input, for each norm and level of access; with gradients, 1 in 25."""
+    """The most tries at one input, for each size and level of access; with gradients, 1 in 25."""
     surrogate: list[str] = field(default_factory=list)
     """A local model for the attacker to practise on, in place of the public ones. Repeatable."""
+    donors: str | None = None
+    """More inputs for the attacker to learn from besides DATA, such as training data."""
     seed: Count = 0
     """Seeds the attacks. The sample of inputs and the everyday changes do not depend on it."""

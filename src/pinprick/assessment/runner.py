@@ -4,7 +4,7 @@ import contextlib
 import re
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -72,23 +72,20 @@ class Runner(contextlib.ExitStack):
         name: str,
         level: Level,
         size: Size,
-        allowances: Mapping[int, int],
+        positions: Collection[int],
         dictionary: Dictionary | None = None,
         defence: defences.Filter | defences.Check | None = None,
     ) -> tuple[Step, Dictionary]:
         """Attack the inputs at these positions. Also returns what the attack has learned."""
-        step = self._step(name, level, size, allowances, defence)
+        step = self._step(name, level, size, positions, defence)
         experiment, prepared = level.experiment, level.plan.prepared
         if isinstance(defence, defences.Filter) and step.unfinished():
             experiment = level.knowing(defence.stage)
-        worst_case = level.plan.goal.stops is Stop.WORST_CASE
-        steers = level.name == "scores" and prepared.attack.traits.learns
         search = Rationed(
             experiment.search,
-            {self.plan.data.items[position].id: most for position, most in allowances.items()},
             # The verdict and the defences rest on the reference size, so it gets the whole budget.
-            gives_up=steers and not worst_case and size != self.ladder.reference,
-            worst_case=worst_case,
+            gives_up=level.may_give_up and size != self.ladder.reference,
+            worst_case=level.plan.goal.stops is Stop.WORST_CASE,
         )
         procedure = Attack(self.ladder, prepared.settings.data.bits, defence)
         queue = InputQueue(
