@@ -1,6 +1,7 @@
 import json
 import shlex
 from pathlib import Path
+from unittest import mock
 from xml.etree import ElementTree
 
 import numpy as np
@@ -14,6 +15,8 @@ MODELS = """
 import numpy as np
 def sound(batch): return (batch.mean(axis=(1, 2, 3)) > 128).astype(int)
 def brittle(batch): return sound(batch) ^ (batch % 2).any(axis=(1, 2, 3))
+def other(batch): return 1 - sound(batch)
+def steady(batch): return (batch.mean(axis=(1, 2, 3)) > 105).astype(int)
 def careless(batch): return sound(batch) ^ (batch.mean(axis=(1, 2, 3)) % 128 < 60)
 """
 
@@ -66,6 +69,43 @@ def test_a_baseline_notices_lost_accuracy():
     assert (clean.name, clean.worse, clean.better) == ("clean accuracy", 15, 0)
     assert 0 < clean.interval[0] < 15 / 75 < clean.interval[1]
     assert "clean accuracy" in gate.failures
+
+
+def test_a_baseline_does_not_pass_what_it_could_not_compare(capsys):
+    assert assess("sound --access none --ignore-labels --limit 30 --out old") == 0
+    again = "--access none --ignore-labels --baseline old"
+    assert assess(f"sound {again} --limit 30") == 0
+    assert "clean accuracy was not compared. No attack was tried" in capsys.readouterr().out
+    assert assess(f"other {again} --limit 30") == 3
+    assert "different classes to 30 of 30" in capsys.readouterr().out
+    x = np.load("data.npz")["x"]
+    np.savez("data.npz", x=np.concatenate([x[:34], x[34:] + 1]))
+    assert assess(f"sound {again} --limit 30") == 3
+    assert "of the 30 inputs are the baseline's" in capsys.readouterr().out
+
+
+def test_a_baselines_surrogates_must_be_repeated():
+    assert assess("sound --access labels --limit 3 --out old") == 0
+    stored = json.loads((path := Path("old/assessment.json")).read_text())
+    path.write_text(json.dumps(stored | {"budgets": {"labels": 1, "surrogates": 1}}))
+    with (
+        mock.patch("pinprick.assessment.levels._is_one_picture", return_value=False),
+        pytest.raises(pinprick.InputError, match="cannot be repeated"),
+    ):
+        pinprick.assess("m.py:sound", "data.npz", budget=1, limit=3, baseline="old")
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"access": "labels", "limit": 5}, "Too few pictures were tested"),
+        ({"access": "labels", "limit": 20}, "the strongest attacker was not tried"),
+        ({"access": "none", "limit": 20}, "no attack was tried"),
+    ],
+)
+def test_good_news_claims_no_more_than_was_tested(options, words):
+    found = pinprick.assess("m.py:steady", "data.npz", eps="3/255", budget=1, **options)
+    assert words in found.verdict.partition(":")[0]
 
 
 @pytest.mark.parametrize(

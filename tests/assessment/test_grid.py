@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from helpers import Recorder, brightness_map, constant, images, linear, linear_labels, write_images
+from mock_server import serving
 
 import pinprick
 from pinprick.assessment.options import ACCESS_LEVELS
@@ -28,6 +29,34 @@ def test_each_size_fools_exactly_the_inputs_that_are_within_it():
     found = pinprick.assess(corner_is_bright, data, access="labels", budget=60)
     for levels, within in {1: 1, 2: 2, 4: 3, 8: 4, 16: 5}.items():
         assert rates(found)["linf", f"{levels}/255", "labels"] == within / 6
+
+
+def test_a_small_budget_reaches_every_size():
+    def brittle(batch):
+        return (batch % 2).any(axis=(1, 2, 3)).astype(int) + 2 * (batch % 4).any(axis=(1, 2, 3))
+
+    data = np.full((3, 12, 16, 3), 100, np.uint8)
+    found = pinprick.assess(
+        brittle, data, eps=[1 / 255, 0.0118, "5/255"], access="labels", budget=1
+    )
+    assert [rates(found)["linf", f"{n}/255", "labels"] for n in (1, 3, 5)] == [1, 1, 1]
+
+
+def test_a_hopeless_attack_ends_early_except_at_the_verdicts_size():
+    def sure(batch):
+        return np.stack([np.full(len(batch), 230.0), batch.mean(axis=(1, 2, 3))], axis=1)
+
+    found = pinprick.assess(sure, images(1), eps=["1/255", "2/255"], access="scores", budget=60)
+    spent = {cell.name: cell.queries for cell in found.figures.results}
+    assert spent["linf 1/255 with labels"] == spent["linf 1/255 with scores"] == 60
+    assert spent["linf 2/255 with labels"] < 40 and spent["linf 2/255 with scores"] < 20
+
+
+def test_donors_reach_the_attack():
+    data, donors = images(2), images(9, seed=5)
+    options = {"eps": "60/255", "access": "scores", "budget": 2, "donors": donors}
+    found = pinprick.assess(linear, data, **options)
+    assert pinprick.Run(found.path / "steps/linf-60-255-labels").summary["given"]["donors"] == 11
 
 
 def test_a_model_that_only_blur_breaks_is_not_called_sound():
@@ -81,6 +110,14 @@ def test_a_capped_assessment_resumes_to_the_same_results():
     assert resumed.queries == len(model.rows) < whole.queries + 30
     with pytest.raises(pinprick.InputError, match="--eps was"):
         pinprick.assess(model, images(), out="a", eps="3/255", **QUICK)
+
+
+def test_a_server_gives_the_same_results():
+    options = {"eps": "8/255", "access": "scores", "budget": 3}
+    with serving() as server:
+        found = pinprick.assess(server.url, images(2), **options)
+    assert outcomes(found) == outcomes(pinprick.assess(linear, images(2), **options))
+    assert found.queries == sum(rows for rows, *_ in server.requests)
 
 
 def test_a_constant_model_is_inconclusive():

@@ -30,7 +30,9 @@ def test_the_page_opens_offline_fits_the_screen_and_keeps_text_as_text(tmp_path)
         for width in (360, 1280):
             page.set_viewport_size({"width": width, "height": 900})
             assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert page.locator(".sizes img").first.bounding_box()["y"] < 800
+        pictures = page.locator(".sizes").first.locator("img").all()
+        (top,) = {picture.bounding_box()["y"] for picture in pictures}
+        assert top < 800
 
 
 def test_the_page_shows_results_while_the_work_goes_on():

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 
 from pinprick.assessment import wording
 from pinprick.assessment.record import Advice, Mitigation, Record
-from pinprick.report.words import percent
+from pinprick.numerics.rates import mcnemar
+from pinprick.report.words import count, percent
 
 WORTH_SAYING = 0.05
 """A smaller share of the inputs is within the noise of a usual sample."""
+RISK = 0.05
 WITHHOLD = {
     "scores": "Return the answer without its scores, if users can do without them",
     "weights": "Keep the model's file on your own servers",
@@ -42,8 +44,8 @@ def _adopt(mitigation: Mitigation) -> Advice:
 def _withhold(record: Record) -> Iterator[Advice]:
     judged = sum(row.status in ("right", "misclassified") for row in record.inputs)
     for without, given in itertools.pairwise(record.at_reference):
-        gain = (given.fooled - without.fooled) / judged
-        if given.access in WITHHOLD and gain >= WORTH_SAYING:
+        gain = (more := given.fooled - without.fooled) / judged
+        if given.access in WITHHOLD and gain >= WORTH_SAYING and mcnemar(more, 0) < RISK:
             evidence = (
                 f"At {given.size}, an attacker who {wording.ATTACKERS[given.access]} fools "
                 f"{percent(given.fooling_rate)}, and one who {wording.ATTACKERS[without.access]} "
@@ -61,9 +63,10 @@ def _retrain(record: Record, has_cheap_defence: bool) -> Iterator[Advice]:
             "--baseline to measure the effect.",
         )
     if attacks and (attacks[-1].fooling_rate or 0) >= WORTH_SAYING:
-        none_helped = "None of the cheap defences helped beyond chance. " * (
-            bool(record.mitigations) and not has_cheap_defence
-        )
+        none_helped = ""
+        if record.mitigations and not has_cheap_defence:
+            sample = count(record.mitigations[0].attacked_afresh[0].n, record.kind)
+            none_helped = f"On {sample}, none of the cheap defences helped beyond chance. "
         yield Advice(
             "If someone gains by fooling it, use adversarial training, or have its answers checked",
             f"{none_helped}Adversarial training teaches a model on attacks that are made anew at "

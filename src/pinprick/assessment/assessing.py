@@ -164,7 +164,10 @@ class _Sitting:
             if self.requirements.baseline:
                 self.requirements.baseline.check_inputs(database.settled.task, plan.digests)
             runner.start(plan, answered)
-            return Assessor(runner, plan, self.scope, self.surrogates)
+            assessor = Assessor(runner, plan, self.scope, self.surrogates)
+            if self.requirements.baseline:
+                self.requirements.baseline.check_levels(assessor.untried, self.scope.access)
+            return assessor
         except InputError:
             database.note(mistaken=database.facts.mistaken or not database.statuses.total())
             raise
@@ -184,6 +187,6 @@ def _announce(assessor: Assessor, display: Display, folder: Path) -> None:
         )
     display.say(
         f"Assessing {len(assessor.plan.data.items):,} inputs: at most {assessor.most_queries:,} "
-        f"queries and their confirmations, and usually under half of that. {ceiling}"
+        f"queries and their confirmations, and usually a third of that or less. {ceiling}"
     )
     display.say(f"Results appear as they come in {folder / 'report.html'}")

@@ -6,7 +6,6 @@ from xml.etree import ElementTree
 from pinprick.assessment import wording
 from pinprick.assessment.record import Record
 from pinprick.core.terminal import printable
-from pinprick.report.words import percent
 from pinprick.store.files import MARKDOWN_MARK
 
 MOST_FAILURES = 10
@@ -48,8 +47,6 @@ def markdown(record: Record) -> str:
         lines += [f"**{_text(wording.gate_line(record) or '')}**", ""]
         failures = list(record.gate.failures.items())[:MOST_FAILURES]
         lines += [*(f"- {_text(name)}: {_text(reason)}" for name, reason in failures), ""]
-    if record.clean_accuracy is not None:
-        lines += [f"Clean accuracy is {percent(record.clean_accuracy)}.", ""]
     for headings, *rows in wording.tables(record):
         table = (headings, ["---"] * len(headings), *rows)
         lines += [*(f"| {' | '.join(map(_text, row))} |" for row in table), ""]

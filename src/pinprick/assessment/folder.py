@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 from msgspec import structs
 
-from pinprick.assessment import ci, examples, page, record, wording
+from pinprick.assessment import ci, examples, page, record, verdict
 from pinprick.assessment.advice import advise
 from pinprick.assessment.assessor import Assessor
 from pinprick.assessment.gate import Requirements
@@ -61,7 +61,7 @@ class Publisher:
         assessor, found = self.assessor, tally(self.assessor)
         found = structs.replace(
             found,
-            verdict=wording.verdict(found),
+            verdict=verdict.in_one_sentence(found),
             advice=advise(found),
             gate=self.requirements.judge(found, is_stored=not assessor.runner.worked),
         )

@@ -35,7 +35,16 @@ class Requirements:
             baseline=str(baseline.path) if baseline else None,
             differences=differences,
             not_compared=baseline.not_compared(record) if baseline else [],
+            limits=list(self._limits(record)),
         )
+
+    def _limits(self, record: Record) -> Iterator[str]:
+        if self.baseline:
+            yield from self.baseline.blind_spots(record)
+        if not record.budgets:
+            yield "no attack was tried"
+        elif "weights" not in record.budgets:
+            yield f"no attacker was tried who {wording.ATTACKERS['weights']}"
 
     def _doubts(self, record: Record, is_stored: bool) -> Iterator[str | None]:
         if record.inconclusive or not record.complete:
@@ -43,7 +52,7 @@ class Requirements:
         if is_stored:
             yield STORED
         if self.baseline:
-            yield self.baseline.why_too_weak(record)
+            yield from self.baseline.doubts(record)
         if self.limit is not None:
             for cell in record.results:
                 yield why_in_doubt(cell.fooled, cell.unconfirmed, cell.n, self.limit)

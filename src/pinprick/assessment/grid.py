@@ -36,27 +36,31 @@ class Grid:
         return {example.position: example for example in reversed(found)}
 
     def fill(self, level: Level, sizes: list[Size], eligible: list[int]) -> None:
-        """Attack at each of one norm's sizes, but only the inputs whose fate is still open.
-
-        Sizes go largest first, because an attack that fails is the dearest, and an input that
-        holds need not be tried at less. A model that can refuse may catch only the larger changes,
-        so for it they go smallest first, and each input is tried at every size until it falls.
-        """
-        held: set[int] = set()
-        slow: set[int] = set()
-        for size in sizes if level.may_refuse else reversed(sizes):
-            if size == self.runner.ladder.reference:
-                slow.clear()
-            settled = set() if level.may_refuse else held | slow
-            wanted = sorted(set(eligible) - settled - set(self.fooled(size, level)))
+        """Attack at each of one norm's sizes, but only the inputs whose fate is still open."""
+        # An input that held at a size, or was slow to fall, is not tried at smaller ones.
+        floors: dict[int, int] = {}
+        for size in self._in_order(level, sizes):
+            place, fooled = sizes.index(size), self.fooled(size, level)
+            wanted = [p for p in eligible if p not in fooled and place >= floors.get(p, 0)]
             name = f"{size.norm} {size.text} {level.name}"
             step, self.learned[size.norm] = self.runner.attack(
                 name, level, size, wanted, self.learned[size.norm]
             )
             self.add(step, size, level)
             self.steps[size, level.name] = step
-            held |= step.with_status("survived")
-            slow |= {p for p, found in step.found.items() if found.queries > quick(level.budget)}
+            for position, found in step.found.items():
+                if found.status == "survived" or found.queries > quick(level.budget):
+                    floors[position] = place
+
+    def _in_order(self, level: Level, sizes: list[Size]) -> list[Size]:
+        """The verdict's size, so that every input is tried at it, and then the largest first.
+
+        An attack that fails is the dearest, and this way an input seldom has two. But a model that
+        can refuse may catch only the larger changes, so for it the smallest go first.
+        """
+        if level.may_refuse:
+            return sizes
+        return sorted(reversed(sizes), key=lambda size: size != self.runner.ladder.reference)
 
     def add(self, step: Step, size: Size, level: Level) -> None:
         for position in sorted(step.with_status("fooled")):

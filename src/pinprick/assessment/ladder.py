@@ -26,7 +26,7 @@ class Ladder:
     @classmethod
     def choose(cls, given: Sequence[str], space: Space) -> "Ladder":
         """`given` are Linf sizes. The others follow from the data alone, where they can."""
-        stated = [Size.choose("linf", text, space) for text in given]
+        stated = [_in_levels(Size.choose("linf", text, space), space) for text in given]
         if any(not size.value for size in stated):
             raise InputError("--eps 0 allows no change, so there is nothing to assess")
         linf = _distinct(stated or _possible("linf", _usual_linf(space), space), space)
@@ -56,6 +56,15 @@ class Ladder:
                 ball = size.around(original, space)
                 held += [size] * (ball.distance(ball.space.to_point(example)) <= ball.radius)
         return held
+
+
+def _in_levels(size: Size, space: Space) -> Size:
+    """The same ball, written as n/255 where that is what it is."""
+    if space.kind == "image" and space.unit == 255:
+        return Size("linf", f"{size.radius(space)}/255")
+    levels = round(size.value * 255)
+    is_exact = space.span == 1 and space.is_picture and levels / 255 == size.value
+    return Size("linf", f"{levels}/255") if is_exact else size
 
 
 def _second_largest(sizes: list[Size]) -> Size:

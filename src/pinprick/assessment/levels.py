@@ -109,7 +109,7 @@ class LevelFinder:
             )
         prepared = self.base.prepared
         if name == "surrogates" and not self.surrogates and not _is_one_picture(prepared.space):
-            raise InputError("the public models to practise on take pictures")
+            raise InputError("there are public models to practise on only for pictures")
         if name == "weights" and not prepared.model.capabilities.runtime.startswith(WITH_GRADIENTS):
             raise InputError("gradients need a torch module, an ONNX file or a published model")
         surrogates = {"surrogates": self.surrogates or ["public"], "weights": [SELF]}.get(name, [])

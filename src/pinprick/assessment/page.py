@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pinprick.assessment import changes, wording
+from pinprick.assessment import changes, verdict, wording
 from pinprick.assessment.assessor import Assessor
 from pinprick.assessment.options import SET_FOR_EACH_CELL
 from pinprick.assessment.procedures import saved_row
@@ -42,6 +42,7 @@ def render(record: Record, assessor: Assessor) -> str:
         .render(
             record=record,
             wording=wording,
+            verdict=verdict,
             illustration=illustration,
             examples=_examples(assessor),
             command=_command(record),

@@ -10,10 +10,12 @@ from typing import Any
 from pinprick.attacks.base import Candidate, Search, Target
 from pinprick.goals.base import Answer
 
-FIRST_JUDGED, SLOWING = 12, 0.6
-"""With scores: the tries before a verdict on the pace, and the power of them by which it gains."""
-FIRST_JUDGED_OUTSIDE, CLOSING = 12, 5
-"""With labels: the tries outside the ball before a verdict, and how fast a search may close in."""
+FIRST_JUDGED = 12
+"""The tries before any judgement: all of them with scores, and those outside the ball without."""
+SLOWING = {"linf": 0.5, "l2": 0.5, "l0": 0.7}
+"""With scores, an attack that will succeed gains about as its tries raised to this power."""
+CLOSING = {"linf": 2.5, "l2": 2.5, "l0": 5}
+"""With labels, the most radii by which a search that is half over may yet come nearer."""
 
 
 def quick(budget: int) -> int:
@@ -27,8 +29,9 @@ class Prospects:
     def __init__(self, target: Target) -> None:
         self.target, self.margin = target, target.clean.loss
         self.lowest = target.clean.loss or 0.0
-        self.nearest, self.tries_outside = target.ball.largest_scale, 0
+        self.nearest = target.ball.largest_scale
         """The least distance, in radii, at which a candidate has fooled the model."""
+        self.tries_outside = 0
 
     def learn(self, offer: Any, answer: Answer) -> None:
         if answer.loss is not None:
@@ -41,12 +44,12 @@ class Prospects:
 
     @property
     def are_poor(self) -> bool:
-        spent, budget = self.target.spent, self.target.budget
+        spent, budget, norm = self.target.spent, self.target.budget, self.target.ball.norm
         if self.margin:
             gained = 1 - self.lowest / self.margin
-            return spent >= FIRST_JUDGED and gained < (spent / budget) ** SLOWING
-        judged = self.tries_outside >= FIRST_JUDGED_OUTSIDE
-        return judged and (self.nearest - 1) * spent > CLOSING * (budget - spent)
+            return spent >= FIRST_JUDGED and gained < (spent / budget) ** SLOWING[norm]
+        judged = self.tries_outside >= FIRST_JUDGED
+        return judged and (self.nearest - 1) * spent > CLOSING[norm] * (budget - spent)
 
 
 @dataclass(frozen=True)

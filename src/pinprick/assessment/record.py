@@ -77,6 +77,8 @@ class Input(msgspec.Struct, frozen=True, omit_defaults=True):
     """`right` if it could be attacked; or else `misclassified`, `skipped` or `error`."""
     score: float | None = None
     """The clean answer's, in `measure`."""
+    answer: int | str | None = None
+    """A classifier's clean answer, if the data has no label to hold it against."""
 
 
 class Effect(msgspec.Struct, frozen=True, kw_only=True):
@@ -131,6 +133,8 @@ class Gate(msgspec.Struct, frozen=True, kw_only=True):
     baseline: str | None
     differences: list[Difference]
     not_compared: list[str]
+    limits: list[str] = []
+    """What a pass does not cover."""
 
 
 class Advice(msgspec.Struct, frozen=True):

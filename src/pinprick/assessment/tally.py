@@ -76,11 +76,12 @@ def _at_reference(assessor: Assessor) -> Summary:
 
 
 def _inputs(assessor: Assessor) -> Iterator[Input]:
-    for position, (name, digest) in enumerate(assessor.plan.digests.items()):
+    plan = assessor.plan
+    for position, (name, digest) in enumerate(plan.digests.items()):
         if found := assessor.runner.first.found.get(position):
-            yield Input(
-                name, digest, "right" if found.attacked else found.status, _clean_score(found)
-            )
+            status = "right" if found.attacked else found.status
+            answer = found.label if plan.task == "classification" and not plan.labelled else None
+            yield Input(name, digest, status, _clean_score(found), answer)
         else:
             yield Input(name, digest, "unfinished")
 

@@ -24,8 +24,15 @@ ACCESS_EXPLAINED = {
     "weights": "The weights are in the model's file.",
 }
 STRENGTHS = ("Mild", "Moderate", "Strong")
-EASY, NOTABLE = 0.5, 0.1
-"""The rates at which the verdict calls a model easy to fool, and at which it calls it fooled."""
+TERMS = {
+    "Dice": "Dice is how well two regions overlap, from 0 to 1.",
+    "mIoU": "The mIoU is how well two maps overlap, from 0 to 1, averaged over the classes.",
+    " IoU": "IoU is how well two boxes overlap, from 0 to 1.",
+    "cosine": "The cosine is how alike two embeddings are, where 1 is the same.",
+    "word error rate": "The word error rate is the number of wrong words for each true one.",
+}
+FEWEST_TO_RANK = 5
+"""A class with fewer inputs than this tops a list mostly by luck."""
 
 
 def part(kind: str) -> str:
@@ -41,7 +48,10 @@ def norm_title(norm: str, kind: str) -> str:
 
 
 def norm_explained(norm: str, kind: str) -> str:
-    levels = "; 8/255 is 8 of the 255 steps from black to white" * (kind == "picture")
+    levels = {
+        "picture": "; 8/255 is 8 of the 255 steps from black to white",
+        "record": "; a percentage is of the column's range",
+    }.get(kind, "")
     return {
         "linf": f"L∞: no {part(kind)} moves by more than the size{levels}",
         "l2": "L2: the size is the length of the whole change, however it is spread",
@@ -66,55 +76,32 @@ def everyday_name(cell: Cell) -> str:
     return f"{title} {cell.amount}"
 
 
-def headline(record: Record) -> str:
-    if record.inconclusive:
-        return "Inconclusive"
-    attacks, worst = [c.fooling_rate or 0 for c in record.at_reference], worst_everyday(record)
-    everyday = (worst.fooling_rate or 0) if worst else 0
-    if attacks and attacks[0] >= NOTABLE:
-        return "This model is easy to fool" if attacks[0] >= EASY else "This model can be fooled"
-    if everyday >= NOTABLE:
-        return "This model fails under everyday changes"
-    if attacks and attacks[-1] >= NOTABLE:
-        return "This model can be fooled by an attacker who knows more than its answers"
-    if not record.complete:
-        return "There is no verdict yet"
-    if any((cell.fooling_rate or 0) >= NOTABLE for cell in record.results):
-        return "This model mostly held at moderate sizes, but not under every change"
-    if any(cell.fooled for cell in record.results):
-        return "This model seldom failed in these tests"
-    return "These tests found no failure, which does not prove that there is none"
+def reference(record: Record) -> str:
+    """The verdict's size, with what it is a share of."""
+    size = record.reference_size
+    if record.kind == "picture" and size.endswith("/255"):
+        return f"{size} ({percent(float(size[:-4]) / 255)} of the way from black to white)"
+    if record.kind == "sound":
+        return f"{size} (where 1 is the loudest)"
+    return size + " of its range" * size.endswith("%")
 
 
-def evidence(record: Record) -> list[str]:
-    """Clauses that back the headline."""
-    if record.inconclusive:
-        return [record.inconclusive.rstrip(".")]
-    clauses = []
-    if cells := record.at_reference:
-        weakest, strongest = cells[0], cells[-1]
-        clause = (
-            f"by changing each {part(record.kind)} by at most {weakest.size}, an attacker who "
-            f"{ATTACKERS[weakest.access]} made it fail on {percent(weakest.fooling_rate)} of "
-            f"{subjects(record, weakest.n)}"
-        )
-        if strongest is not weakest:
-            clause += f", and one who {ATTACKERS[strongest.access]} on "
-            clause += percent(strongest.fooling_rate)
-        clauses.append(clause)
-    if (worst := worst_everyday(record)) and worst.fooled:
-        clauses.append(
-            f"with no attacker, the most harmful moderate change ({everyday_name(worst)}) made "
-            f"it fail on {percent(worst.fooling_rate)}"
-        )
-    elif worst:
-        clauses.append("no moderate everyday change made it fail")
-    return clauses
+def failure(record: Record) -> str:
+    return record.reading.partition("and failure is ")[2].rstrip(".")
 
 
-def verdict(record: Record) -> str:
-    said = ": ".join(filter(None, [headline(record), "; ".join(evidence(record))]))
-    return f"{said}." if record.complete else f"{said} (the assessment is incomplete)."
+def terms(record: Record) -> list[str]:
+    """What the words in the meaning of failure mean."""
+    return [meaning for term, meaning in TERMS.items() if term in failure(record)]
+
+
+def amount(cell: Cell) -> str:
+    """To stand under a rate, where "20% of 1 px" would mislead."""
+    return cell.amount.removeprefix("of ").removeprefix("at ")
+
+
+def clean_measure(record: Record) -> str:
+    return "share of the true objects found" if record.task == "detection" else record.measure
 
 
 def sentence(clause: str) -> str:
@@ -155,6 +142,10 @@ def weakest_classes(record: Record) -> dict[str, ClassResult]:
     return dict(sorted(weak, key=lambda entry: -loss(entry[1]))[:MOST_CLASSES])
 
 
+def can_rank(record: Record) -> bool:
+    return any(result.inputs >= FEWEST_TO_RANK for result in record.by_class.values())
+
+
 def rate(measured: Rate) -> str:
     if not measured.n:
         return "no examples"
@@ -193,14 +184,13 @@ def gate_line(record: Record) -> str | None:
         return f"The gate cannot pass: {gate.doubt}."
     held = ["no result is worse than the baseline beyond chance"] * bool(gate.baseline)
     held += [f"no rate is above {percent(gate.fail_above)}"] * (gate.fail_above is not None)
-    missing = f" {count(len(gate.not_compared), 'result')} could not be compared."
-    return f"PASSED: {', and '.join(held)}." + missing * bool(gate.not_compared)
+    return " ".join([f"PASSED: {', and '.join(held)}.", *map(sentence, gate.limits)])
 
 
 def tables(record: Record) -> list[list[list[str]]]:
     """The grid as rows of text, each table under a row of headings."""
     everyday = [
-        [title, *(f"{percent(cell.fooling_rate)} ({cell.amount})" for cell in cells)]
+        [title, *(f"{percent(cell.fooling_rate)} ({amount(cell)})" for cell in cells)]
         for title, cells in record.everyday.items()
     ]
     deliberate = [

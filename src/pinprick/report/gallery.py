@@ -73,14 +73,15 @@ def _example(database: Database, row: Stored) -> Card | None:
     if database.facts.settings["norm"] == "linf" and loaded.space.unit == 255:
         distance = f"{255 * (finding.distance or 0):.3g}/255"
     note = f"{outcome} {count(finding.queries, 'query')}; distance {distance}"
+    title = f"Row {row.id}" if row.id.isdecimal() else row.id
     plot = [("Output: clean in grey, and under attack", view.plot)] if view.plot else []
     if names := database.facts.column_names:
         columns = zip(names, original.tolist(), loaded.row.tolist(), strict=True)
         changes = [(name, f"{was:.6g}", f"{now:.6g}") for name, was, now in columns if was != now]
         return Card(
-            row.id, note, plot, [("The output", view.before, view.after), *changes[:MOST_COLUMNS]]
+            title, note, plot, [("The output", view.before, view.after), *changes[:MOST_COLUMNS]]
         )
-    return Card(row.id, note, _panels(original, loaded.row, loaded.space, view) + plot)
+    return Card(title, note, _panels(original, loaded.row, loaded.space, view) + plot)
 
 
 def _panels(original: Array, example: Array, space: Space, view: View) -> list[tuple[str, str]]:
@@ -89,12 +90,14 @@ def _panels(original: Array, example: Array, space: Space, view: View) -> list[t
         space = replace(space, low=float(min(ends)), high=float(max(ends)))
     before, after = (pictures.shown(values, space) for values in (original, example))
     change, factor = pictures.magnified(after - before)
+    if before.ndim == 2:  # Enlarged, a sound's change would fill the frame.
+        change, factor = 0.5 + after - before, 1
     if view.overlays and before.ndim == 3:
         before, after = map(pictures.overlaid, (before, after), view.overlays)
     width = space.extent[-1]
     return [
         (f"Original: {view.before}", pictures.embedded(before, view.marks[0], width)),
-        (f"The change, x {factor:,.0f}", pictures.embedded(change)),
+        (f"The change, x {factor:,.0f}" if factor > 1 else "The change", pictures.embedded(change)),
         (f"Example: {view.after}", pictures.embedded(after, view.marks[1], width)),
     ]
 
