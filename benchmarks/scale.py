@@ -16,7 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +27,7 @@ import pinprick
 from pinprick.api.early import is_plain
 from pinprick.core.settings import Settings
 from pinprick.models import open_model
+from pinprick.store.database import Database
 
 SHAPE = (8, 8, 3)
 INPUTS = np.random.default_rng(0).integers(40, 216, (2000, *SHAPE), dtype=np.uint8)
@@ -251,18 +252,40 @@ def bare_seconds(session):
     return min(costs)
 
 
-def gpu():
-    import timm
+def gpu(device="cuda", batch=128, caps=((1, 6000), (8, 30_000))):
+    """The bare model runs as pinprick runs it: in float32, without the GPU's TF32 shortcut."""
     import torch
 
-    network = timm.create_model(RESNET.removeprefix("timm:"), pretrained=True).eval().cuda()
-    x = torch.rand(128, 3, 224, 224, device="cuda")
-    with torch.no_grad():
-        bare = len(x) / min(seconds(lambda: network(x).cpu()) for _ in range(10))
-    images = np.random.default_rng(0).integers(0, 256, (2000, 7, 7, 3), dtype=np.uint8)
-    run = pinprick.run(RESNET, images, eps="1/255", budget=30, device="cuda")
-    whole = run.queries / run.summary["seconds"], run.queries, run.summary["lag"]
-    table("ResNet-50 on a GPU", [("The bare model", (bare, "", "")), ("A whole run", whole)])
+    from pinprick.models.local import hubs
+    from pinprick.models.local.torch_module import full_precision
+
+    network = hubs.load(RESNET)[0].to(device)
+    x = torch.rand(batch, 3, 224, 224, device=device)
+    with torch.no_grad(), full_precision():
+        bare = batch / min(seconds(lambda: network(x).cpu()) for _ in range(8))
+    heading("ResNet-50", "Queries", "Seconds", "Queries a second, once under way", "Ratio")
+    row("The bare model", "", "", f"{bare:.0f}", 1)
+    images = np.random.default_rng(0).integers(0, 256, (5000, 7, 7, 3), dtype=np.uint8)
+    for count, cap in caps:
+        options = {"eps": "1/255", "budget": 30, "device": device, "workers": count}
+        times, queries = progress_of(RESNET, images, max_queries=cap, **options)
+        half, end = np.searchsorted(queries, [queries[-1] / 2, queries[-1]])
+        rate = (queries[end] - queries[half]) / (times[end] - times[half])
+        cells = queries[-1], f"{times[-1]:.1f}", f"{rate:.0f}", f"{rate / bare:.2f}"
+        row(f"`auto`, --workers {count}", *cells)
+
+
+def progress_of(*arguments, **options):
+    """Seconds since a run began, and the queries that it had stored by each of those times."""
+    start, seen = time.perf_counter(), []
+    with tempfile.TemporaryDirectory() as out, ThreadPoolExecutor(1) as pool:
+        run = pool.submit(pinprick.run, *arguments, out=out, **options)
+        while not wait([run], timeout=0.1).done:
+            with contextlib.suppress(pinprick.InputError), Database(Path(out)) as database:
+                seen.append((time.perf_counter() - start, database.spent.total()))
+        with contextlib.suppress(pinprick.IncompleteError):
+            run.result()
+    return zip(*seen, strict=True)
 
 
 TABLES = {
