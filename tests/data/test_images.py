@@ -6,7 +6,7 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
-from helpers import Recorder, constant, images, linear, read_csv, write_images
+from helpers import Recorder, brightness_map, constant, images, linear, read_csv, write_images
 from PIL import Image
 
 import pinprick
@@ -144,3 +144,17 @@ def test_a_folder_as_people_have_it(tmp_path):
     run = pinprick.run(constant, folder, budget=2, out=folder / "run")
     statuses = dict.fromkeys(names, "survived") | {"broken.png": "error"}
     assert {row["id"]: row["status"] for row in read_csv(run.path / "samples.csv")} == statuses
+
+
+def test_an_input_too_large_to_search_is_refused_before_its_attack(monkeypatch):
+    monkeypatch.setattr("pinprick.core.sizes.MOST_SEARCHED", 2000)
+    monkeypatch.setattr("pinprick.core.blocks.MOST_PIXELS_SEARCHED", 1000)
+    monkeypatch.setattr("pinprick.core.blocks.USUAL_SIDE", 10)
+    (large,), segmenter = images(1, (40, 40, 3)), Recorder(brightness_map)
+    with pytest.raises(pinprick.InputError, match="40 x 40 x 3 is over the limit of 2,000 entries"):
+        pinprick.run(segmenter, [large], task="segmentation")
+    assert len(segmenter.rows) == 1
+    run = pinprick.run(brightness_map, [*images(3), large], task="segmentation", budget=2)
+    assert ["over the limit" in (s.error or "") for s in run.samples] == [False] * 3 + [True]
+    in_blocks = pinprick.run(lambda batch: batch[:, 0, 0, 0] == large[0, 0, 0], [large], budget=5)
+    assert in_blocks.fooling_rate == 1

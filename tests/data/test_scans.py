@@ -123,6 +123,18 @@ def test_a_scan_goes_into_a_colour_graph_with_no_option_but_its_size():
         pinprick.run("model.onnx", images(), window=(40, 400))
 
 
+def test_a_colour_models_gradients_reach_a_scan_through_its_window():
+    shutil.copy(SCANS / "CT_small.dcm", "scan.dcm")
+    write_onnx("model.onnx")
+    options = {"range": (0, 255), "window": (40, 400), "minimize": True, "eps": 300, "budget": 12}
+    guided, blind = (
+        pinprick.run("model.onnx", "scan.dcm", **options, **more).samples[0]
+        for more in ({"surrogate": "self"}, {"attack": "noise"})
+    )
+    assert guided.trace[0][0] == 1
+    assert guided.distance < (blind.distance or np.inf)
+
+
 BANDS = np.random.default_rng(0).integers(0, 9000, (12, 16, 13), dtype=np.uint16)
 PLACE = (33550, "d", 3, (10.0, 10.0, 0.0), True)
 

@@ -8,10 +8,10 @@ import time
 from pathlib import Path
 
 import numpy as np
-import onnx
 import psutil
 import pytest
 import quiet_ray
+import torch
 from helpers import images, linear, results, write_onnx
 
 import pinprick
@@ -73,9 +73,10 @@ def test_an_assessment_keeps_its_workers_from_step_to_step(pool, tmp_path):
     assert found.queries == sum(map(int, rows))
 
 
-def test_workers_need_neither_the_models_files_nor_the_donors(pool, monkeypatch):
-    write_onnx("model.onnx")
-    onnx.save(onnx.load("model.onnx"), "model.onnx", save_as_external_data=True, location="w.bin")
+def test_workers_need_neither_a_fresh_exports_files_nor_the_donors(pool, monkeypatch):
+    torch.manual_seed(0)
+    network = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(12 * 16 * 3, 3)).eval()
+    torch.onnx.export(network, (torch.zeros(1, 3, 12, 16),), "model.onnx", dynamo=True)
     options = {"attack": "lsdat", "budget": 20, "donors": images(5, seed=9)}
     expected = results(pinprick.run("model.onnx", images(12), **options))
     prepare = RemoteWorkers.__init__
@@ -83,7 +84,7 @@ def test_workers_need_neither_the_models_files_nor_the_donors(pool, monkeypatch)
     def prepare_and_remove_the_files(*arguments):
         prepare(*arguments)
         Path("model.onnx").unlink()
-        Path("w.bin").unlink()
+        Path("model.onnx.data").unlink()
 
     monkeypatch.setattr(RemoteWorkers, "__init__", prepare_and_remove_the_files)
     assert results(pinprick.run("model.onnx", images(12), **pool, **options)) == expected

@@ -63,11 +63,14 @@ class Plan:
             items = [replace(i, target=goal.truth(i.target)) for i in self.data.items]  # type: ignore[arg-type]
             self.data = replace(self.data, items=items)
         self.labelled = any(truth is not None for truth in truths.values())
+        size = self._size()
+        size.check_memory(prepared.space)
+        self.data = replace(self.data, check=size.check_memory)
         self.pools = self._pools()
         self.experiment = Experiment(
             reading=reading,
             goal=goal,
-            size=self._size(),
+            size=size,
             search=prepared.attack.search,
             access=self._access(self.pools),
             budget=settings.attack.budget,

@@ -15,6 +15,8 @@ L2_PER_ENTRY = 10 / math.sqrt(224 * 224 * 3)
 """The default for pictures: 10 at 224 x 224 x 3, and the same change per entry at other sizes."""
 AUDIO_PER_ENTRY = 0.002
 """54 dB below full scale."""
+MOST_SEARCHED = 80_000_000
+"""An input that is searched at every entry takes some 50 bytes for each, so this is 4 GB."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,18 @@ class Size:
             return math.floor(entries + SLACK)
         radius = value / 100 if suffix == "%" else value * space.unit
         return math.floor(radius + SLACK) if self.norm == "linf" and space.on_grid else radius
+
+    def width(self, space: Space) -> int:
+        """Of the squares of pixels that change alike."""
+        return 1
+
+    def check_memory(self, space: Space) -> None:
+        if math.prod(space.shape) / self.width(space) ** 2 > MOST_SEARCHED:
+            raise InputError(
+                f"{' x '.join(map(str, space.shape))} is over the limit of {MOST_SEARCHED:,} "
+                "entries for a test that may change each one by itself. Test tiles of it, or have "
+                "a picture resized as the model would, with --input-shape 3 HEIGHT WIDTH."
+            )
 
     def around(self, row: Array, space: Space) -> Ball:
         """The ball around an input. Its own `space` turns points into rows and back."""

@@ -14,7 +14,7 @@ import xxhash
 from pinprick.core.boxes import Boxes
 from pinprick.core.errors import InputError, SampleError, describe
 from pinprick.core.labels import ClassNames, Label, Truth
-from pinprick.core.space import Array
+from pinprick.core.space import Array, Space
 from pinprick.data import batches, columns, formats, masks, sources
 from pinprick.data.boxes import Annotation, fit_boxes, read_boxes
 from pinprick.data.contents import Contents, Source
@@ -66,6 +66,8 @@ class Dataset:
     """What the data itself calls its labels."""
     categories: dict[int, str] = field(default_factory=dict)
     """The ids and names of the true boxes' classes, if they have both."""
+    check: Callable[[Space], None] | None = None
+    """Raises for an input that cannot be tested."""
 
     @classmethod
     def open(cls, data: Any, needs: Needs, given: Annotations | None = None) -> "Dataset":
@@ -128,6 +130,8 @@ class Dataset:
     def load(self, item: Item) -> Case:
         try:
             loaded = formats.load(item.source, self.needs)
+            if self.check:
+                self.check(loaded.space)
             mask = None if item.mask is None else masks.load(item.mask, loaded, self.needs)
             batches.release(item.source)
         except Exception as error:  # Decoders raise all kinds of error on a damaged file.

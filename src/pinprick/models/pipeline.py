@@ -31,14 +31,17 @@ class Pipeline(Model):
                 f"shape {space.shape}"
             )
         passed = [pass_through(row, self.stages) for row in batch]
-        framing = self.inner.capabilities.framing
-        if isinstance(request.space, ShownScan):  # As a grey picture's file would be loaded.
-            framing = replace(framing, channels=framing.channels or 3)
-        framed = np.stack([framing.apply(p.pixels) for p in passed])
+        framed = np.stack([self.framing_for(request.space).apply(p.pixels) for p in passed])
         unchanged = framed.shape[1:3] == passed[0].pixels.shape[:2]
         files = [p.jpeg for p in passed if p.jpeg and unchanged]
         space = replace(space, shape=framed.shape[1:])
         return self.inner.predict(request._replace(batch=framed, space=space, jpegs=files))
+
+    def framing_for(self, space: Space) -> Framing:
+        framing = self.inner.capabilities.framing
+        if isinstance(space, ShownScan):  # As a grey picture's file would be loaded.
+            return replace(framing, channels=framing.channels or 3)
+        return framing
 
     @property
     def version(self) -> str | None:

@@ -14,6 +14,7 @@ from torch.nn import functional
 
 from pinprick.core.errors import InputError, describe
 from pinprick.core.extras import require
+from pinprick.core.scans import ShownScan
 from pinprick.core.settings import ModelOptions
 from pinprick.core.space import Array, Space
 from pinprick.core.stages import pass_through
@@ -177,10 +178,12 @@ def _of_graph(model: OnnxModel, options: ModelOptions, device: str | None) -> Fo
 
 def _past_stages(model: Pipeline, forward: Forward) -> Forward:
     """The model sees what the stages really make; the gradient takes them for a plain resize."""
-    framing = model.inner.capabilities.framing
 
     def through(x: Any, space: Space) -> Any:
-        passed = pass_through(x[0].detach().numpy().astype(np.uint8), model.stages).pixels
+        framing = model.framing_for(space)
+        if isinstance(space, ShownScan):
+            x, space = space.show(x), space.picture(framing.channels or 1)
+        passed = pass_through(x[0].detach().round().numpy().astype(np.uint8), model.stages).pixels
         real = torch.tensor(framing.apply(passed)[None], dtype=torch.float32)
         # Framing a picture of its own coordinates shows where each of the model's pixels lies.
         places = np.dstack(np.meshgrid(*(np.linspace(0, 65535, n) for n in passed.shape[1::-1])))
