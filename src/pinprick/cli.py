@@ -320,7 +320,7 @@ def _unused(folder: Path, stem: str, suffix: str = "") -> Path:
     return next(folder / name for name in names if not (folder / name).exists())
 
 
-def _show(result: "Run") -> None:
+def _show(result: Run) -> None:
     from pinprick.report import page, words
     from pinprick.store.database import Database
 
@@ -343,7 +343,7 @@ def _show(result: "Run") -> None:
     _say(f"\nReport: {result.path / 'report.html'}")
 
 
-def _show_assessment(result: "Assessment") -> None:
+def _show_assessment(result: Assessment) -> None:
     from pinprick.assessment import wording
 
     record = result.figures
@@ -356,7 +356,7 @@ def _show_assessment(result: "Assessment") -> None:
     for table in wording.tables(record):
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         for row in table:
-            _say("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
+            _say("  " + "  ".join(map(str.ljust, row, widths, strict=True)).rstrip())
         _say("")
     for number, advice in enumerate(record.advice, 1):
         _say(f"{number}. {advice.action}. {advice.evidence}")

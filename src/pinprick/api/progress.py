@@ -32,7 +32,7 @@ class Display:
         self.task = self.bar.add_task("starting")
         self.logged = time.monotonic()
 
-    def __enter__(self) -> "Display":
+    def __enter__(self) -> Display:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -7,7 +7,7 @@ import tempfile
 import weakref
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pinprick.api import trust
 from pinprick.api.arguments import Objects, sort_arguments
@@ -20,8 +20,6 @@ from pinprick.core.errors import InputError
 from pinprick.core.settings import Settings
 from pinprick.models import open_model
 from pinprick.store.folder import claim
-
-Result = TypeVar("Result")
 
 
 def run(
@@ -57,7 +55,7 @@ def run(
     return result
 
 
-def stored_in(out: str | os.PathLike[str] | None, work: Callable[[Path], Result]) -> Result:
+def stored_in[Result](out: str | os.PathLike[str] | None, work: Callable[[Path], Result]) -> Result:
     """Do the work in `out`, or else in a temporary folder that lasts as long as its result."""
     if out is not None:
         return work(Path(out))

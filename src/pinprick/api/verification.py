@@ -139,7 +139,7 @@ class _Verifier:
             return Check(row.id, False, f"{row.example} is not the file that was saved")
         try:
             holds = self._holds(row, finding)
-        except (InputError, IncompleteError):
+        except InputError, IncompleteError:
             raise
         except Exception as error:
             prefix = "" if isinstance(error, PinprickError) else "the model failed: "

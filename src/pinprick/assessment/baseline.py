@@ -32,7 +32,7 @@ class Baseline:
     record: Record
 
     @classmethod
-    def read(cls, path: Path) -> "Baseline":
+    def read(cls, path: Path) -> Baseline:
         record = Record.read(path)
         if record.inconclusive or not record.complete:
             state = "inconclusive" if record.inconclusive else "incomplete"

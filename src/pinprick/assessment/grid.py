@@ -60,7 +60,7 @@ class Grid:
         """
         if level.may_refuse:
             return sizes
-        return sorted(reversed(sizes), key=lambda size: size != self.runner.ladder.reference)
+        return sorted(sizes, key=lambda size: size != self.runner.ladder.reference)
 
     def add(self, step: Step, size: Size, level: Level) -> None:
         for position in sorted(step.with_status("fooled")):

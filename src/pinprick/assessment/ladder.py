@@ -24,7 +24,7 @@ class Ladder:
     """For each norm, smallest first."""
 
     @classmethod
-    def choose(cls, given: Sequence[str], space: Space) -> "Ladder":
+    def choose(cls, given: Sequence[str], space: Space) -> Ladder:
         """`given` are Linf sizes. The others follow from the data alone, where they can."""
         stated = [_in_levels(Size.choose("linf", text, space), space) for text in given]
         if any(not size.value for size in stated):

@@ -1,12 +1,12 @@
 """The options that only an assessment has. The command line imports this, so it stays light."""
 
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 from pinprick.core.settings import Count, Positive
 
-AccessLevel: TypeAlias = Literal["none", "labels", "scores", "surrogates", "weights"]
-ACCESS_LEVELS: tuple[str, ...] = get_args(AccessLevel)
+type AccessLevel = Literal["none", "labels", "scores", "surrogates", "weights"]
+ACCESS_LEVELS: tuple[str, ...] = get_args(AccessLevel.__value__)
 """Weakest first. Each includes those before it."""
 SET_FOR_EACH_CELL = ("attack", "norm", "sees", "dictionary", "minimize", "param", "lag")
 """Options of `run` that an assessment chooses for itself."""

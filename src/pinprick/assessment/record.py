@@ -22,7 +22,7 @@ class Rate(msgspec.Struct, frozen=True):
     interval: tuple[float, float]
 
     @classmethod
-    def of(cls, outcomes: Iterable[bool]) -> "Rate":
+    def of(cls, outcomes: Iterable[bool]) -> Rate:
         listed = list(outcomes)
         count, n = sum(listed), len(listed)
         return cls(count, n, count / n if n else None, wilson(count, n))
@@ -47,7 +47,7 @@ class Cell(msgspec.Struct, frozen=True, kw_only=True):
     """One character for each of `inputs`: x failed, . held, - not tested."""
 
     @classmethod
-    def of(cls, inputs: int, tested: set[int], failed: Collection[int], **fields: Any) -> "Cell":
+    def of(cls, inputs: int, tested: set[int], failed: Collection[int], **fields: Any) -> Cell:
         outcomes = "".join(
             FAILED if p in failed else HELD if p in tested else UNTESTED for p in range(inputs)
         )
@@ -186,7 +186,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     inputs: list[Input]
 
     @classmethod
-    def read(cls, folder: Path) -> "Record":
+    def read(cls, folder: Path) -> Record:
         path = folder / FILE
         try:
             stored = msgspec.json.decode(path.read_bytes())

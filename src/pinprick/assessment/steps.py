@@ -16,7 +16,7 @@ class Step:
         self,
         database: Database,
         positions: Collection[int],
-        first: "Step | None" = None,
+        first: Step | None = None,
         clean_answer: str = CLEAN,
     ) -> None:
         self.database, self.positions = database, positions

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias, TypeVar, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -29,10 +29,8 @@ class Candidate:
     """False asks for a probe between the grid's levels, where the model takes floats."""
 
 
-Result = TypeVar("Result")
-Steps: TypeAlias = Generator[Array | Candidate, Answer, Result]
-Search: TypeAlias = Steps[Any]
-Function = TypeVar("Function", bound=Callable[..., Search])
+type Steps[Result] = Generator[Array | Candidate, Answer, Result]
+type Search = Steps[Any]
 
 
 @dataclass(frozen=True)
@@ -99,7 +97,7 @@ class Traits:
 
     about: str = ""
     origin: str = ""
-    norms: Sequence[Norm] = get_args(Norm)
+    norms: Sequence[Norm] = get_args(Norm.__value__)
     needs_scores: bool = False
     needs_loss: bool = False
     """A segmenter's labels give a loss; any other model must show its scores."""
@@ -118,7 +116,7 @@ class Traits:
     """Whether it goes on to smaller examples by itself after a success."""
 
 
-def attack(**traits: Any) -> Callable[[Function], Function]:
+def attack[Function: Callable[..., Search]](**traits: Any) -> Callable[[Function], Function]:
     """Declare what an attack needs, with any of the fields of `Traits`."""
     declared = Traits(**traits)
 

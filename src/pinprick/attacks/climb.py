@@ -1,13 +1,10 @@
 """Random search on a loss, which the score-based and dense attacks share."""
 
 from collections.abc import Callable, Iterable
-from typing import TypeVar
 
 from pinprick.attacks.base import Steps
 from pinprick.core.space import Array
 from pinprick.goals.base import Answer
-
-State = TypeVar("State")
 
 
 def loss_of(answer: Answer) -> float:
@@ -15,7 +12,7 @@ def loss_of(answer: Answer) -> float:
     return answer.loss
 
 
-def best_of(
+def best_of[State](
     states: Iterable[State], render: Callable[[State], Array]
 ) -> Steps[tuple[State, float]]:
     best = None
@@ -27,7 +24,7 @@ def best_of(
     return best
 
 
-def climb(
+def climb[State](
     state: State, loss: float, mutate: Callable[[State], State], render: Callable[[State], Array]
 ) -> Steps[None]:
     """Keep each mutation that lowers the loss, for ever."""

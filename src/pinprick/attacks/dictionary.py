@@ -43,7 +43,7 @@ class Dictionary:
     def keeps_classes_whole(self) -> bool:
         return len(self.by_class) <= MOST_KEPT_WHOLE
 
-    def after(self, label: str, lesson: Sequence[Attempt]) -> "Dictionary":
+    def after(self, label: str, lesson: Sequence[Attempt]) -> Dictionary:
         if not lesson:
             return self
         room = MOST_ENTRIES if self.keeps_classes_whole else MOST_BY_CLASS

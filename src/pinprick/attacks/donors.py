@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import xxhash
@@ -17,8 +17,6 @@ from pinprick.core.space import Array, Space
 from pinprick.data.dataset import Dataset
 from pinprick.numerics.rpca import Solver, decompose
 from pinprick.surrogates.briefs import Example
-
-T = TypeVar("T")
 
 MOST_ENTRIES = 100_000_000
 """Bounds the pool's memory when its pictures are large."""
@@ -47,7 +45,7 @@ def point_of(picture: Array, shape: tuple[int, ...], space: Space) -> Array:
     return np.asarray(space.low + resized(picture, shape) * (space.span / 255), space.point_dtype)
 
 
-def taking_turns(things: Iterable[T], kind: Callable[[T], object]) -> list[T]:
+def taking_turns[T](things: Iterable[T], kind: Callable[[T], object]) -> list[T]:
     """One of each kind, then a second of each, and so on, so that any prefix is balanced."""
     groups = defaultdict(list)
     for thing in things:
@@ -87,7 +85,7 @@ class Donors:
         known = (Example(d.picture, d.classes) for d in self.pool.values() if d.classes)
         return taking_turns(known, lambda example: example.classes)
 
-    def fitted(self, fit: Callable[..., T], *arguments: object) -> T:
+    def fitted[T](self, fit: Callable[..., T], *arguments: object) -> T:
         """`fit(examples, *arguments)`, worked out once for all of a run's inputs."""
         if (key := (fit, *arguments)) not in self._fitted:
             self._fitted[key] = fit(self.examples, *arguments)

@@ -1,7 +1,5 @@
 """What a candidate is credited to, and so what the dictionary keeps records of."""
 
-from typing import TypeAlias
-
 import msgspec
 
 
@@ -29,5 +27,5 @@ class Borrowed(msgspec.Struct, frozen=True, tag=True, cache_hash=True, array_lik
         return self.donor + (" patch {} at {},{}".format(*self.patch) if self.patch else "")
 
 
-Source: TypeAlias = Gene | Borrowed | str
+type Source = Gene | Borrowed | str
 """Users' attacks name their own sources with plain text."""

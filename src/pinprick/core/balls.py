@@ -40,7 +40,7 @@ class Ball(ABC):
     def largest_scale(self) -> float:
         """The scale beyond which `fill` has little left to change."""
 
-    def like(self, centre: Array, space: Space, radius: float) -> "Ball":
+    def like(self, centre: Array, space: Space, radius: float) -> Ball:
         """Another ball of the same kind."""
         return type(self)(centre, space, radius)
 

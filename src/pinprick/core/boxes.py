@@ -33,9 +33,7 @@ class Boxes:
     """Which of them are regions of many objects, where nothing counts as right or wrong."""
 
     @classmethod
-    def of(
-        cls, corners: Any, labels: Any = None, scores: Any = None, crowds: Any = None
-    ) -> "Boxes":
+    def of(cls, corners: Any, labels: Any = None, scores: Any = None, crowds: Any = None) -> Boxes:
         count = len(corners := np.asarray(corners, float).reshape(-1, 4))
         return cls(
             corners,
@@ -45,7 +43,7 @@ class Boxes:
         )
 
     @classmethod
-    def from_stored(cls, stored: list[Box]) -> "Boxes":
+    def from_stored(cls, stored: list[Box]) -> Boxes:
         return cls.of(*([getattr(box, name) for box in stored] for name in Box.__struct_fields__))
 
     def stored(self) -> list[Box]:
@@ -56,10 +54,10 @@ class Boxes:
     def __len__(self) -> int:
         return len(self.corners)
 
-    def __getitem__(self, chosen: Any) -> "Boxes":
+    def __getitem__(self, chosen: Any) -> Boxes:
         return Boxes(*(column[chosen] for column in vars(self).values()))
 
-    def moved(self, corners: Array) -> "Boxes":
+    def moved(self, corners: Array) -> Boxes:
         return replace(self, corners=corners)
 
     def are(self, labels: Any) -> Array:

@@ -7,14 +7,13 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
 
 from pinprick.core.errors import InputError
 
-Label: TypeAlias = int | str
-Truth: TypeAlias = Label | float | tuple[Label, ...]
+type Label = int | str
+type Truth = Label | float | tuple[Label, ...]
 """What the data says of an input: a class, a transcript, a value, or the tags that are on."""
-ClassNames: TypeAlias = Sequence[Sequence[str]]
+type ClassNames = Sequence[Sequence[str]]
 """For each class, the names it goes by. The first is shown."""
 
 
@@ -64,7 +63,7 @@ class Classes:
         names: ClassNames | None,
         count: int | None,
         answers_text: bool,
-    ) -> "Classes":
+    ) -> Classes:
         """`labels` are the data's, which name the classes if nothing else does."""
         if answers_text:
             return cls(names, count or len(names or ()) or None, answers_text=True)

@@ -30,7 +30,7 @@ class RecordSpace(Space):
     scales: Array
 
     @classmethod
-    def around(cls, record: Array, columns: list[Column], scales: list[float]) -> "RecordSpace":
+    def around(cls, record: Array, columns: list[Column], scales: list[float]) -> RecordSpace:
         """A column whose scale is 0 may not change."""
         free = [n for n, column in enumerate(columns) if scales[n] and column.high > column.low]
         lows, highs, steps = (

@@ -88,7 +88,7 @@ def _secrets(name: str, value: str) -> Iterator[str]:
     if value.lower().startswith("basic "):
         try:
             wholes.add(base64.b64decode(value[6:]).decode())
-        except (binascii.Error, UnicodeDecodeError):
+        except binascii.Error, UnicodeDecodeError:
             wholes.add(value[6:])
     for whole in wholes:
         words = re.split(r'[\s;,"]+', whole)

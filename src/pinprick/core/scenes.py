@@ -22,7 +22,7 @@ class Scene(msgspec.Struct, frozen=True):
     stakes: list[Stake] | None = None
     """None where the goal is to add objects."""
 
-    def with_stakes(self, stakes: list[Stake]) -> "Scene":
+    def with_stakes(self, stakes: list[Stake]) -> Scene:
         return msgspec.structs.replace(self, stakes=stakes)
 
     def lost_by(self, trace: list[tuple[int, float]], queries: int) -> int:

@@ -3,19 +3,19 @@
 import dataclasses
 import math
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 from pinprick.core.errors import InputError
 from pinprick.core.redaction import masked_body
 
-Count: TypeAlias = Annotated[int, msgspec.Meta(ge=0)]
-Positive: TypeAlias = Annotated[int, msgspec.Meta(gt=0)]
-PositiveFloat: TypeAlias = Annotated[float, msgspec.Meta(gt=0)]
-Finite: TypeAlias = Annotated[float, msgspec.Meta(gt=-1e308, lt=1e308)]
-Norm: TypeAlias = Literal["linf", "l2", "l0"]
-Task: TypeAlias = Literal[
+type Count = Annotated[int, msgspec.Meta(ge=0)]
+type Positive = Annotated[int, msgspec.Meta(gt=0)]
+type PositiveFloat = Annotated[float, msgspec.Meta(gt=0)]
+type Finite = Annotated[float, msgspec.Meta(gt=-1e308, lt=1e308)]
+type Norm = Literal["linf", "l2", "l0"]
+type Task = Literal[
     "classification",
     "multilabel",
     "regression",
@@ -25,7 +25,7 @@ Task: TypeAlias = Literal[
     "detection",
     "signal",
 ]
-BoxFormat: TypeAlias = Literal["xyxy", "xywh", "cxcywh", "yxyx"]
+type BoxFormat = Literal["xyxy", "xywh", "cxcywh", "yxyx"]
 OBJECT_GOALS = ("hide", "mislabel", "appear")
 
 
@@ -191,7 +191,7 @@ class Settings:
     server: ServerOptions = field(default_factory=ServerOptions)
 
     @classmethod
-    def of(cls, **options: Any) -> "Settings":
+    def of(cls, **options: Any) -> Settings:
         """Sort flat keyword options into their groups, and check them."""
         groups: dict[str, Any] = {}
         for group in dataclasses.fields(cls):

@@ -25,7 +25,7 @@ class Size:
     text: str
 
     @classmethod
-    def choose(cls, norm: Norm, eps: float | str | None, space: Space) -> "Size":
+    def choose(cls, norm: Norm, eps: float | str | None, space: Space) -> Size:
         """The given size or the default, checked against an input's space."""
         size = cls(norm, _default(norm, space) if eps is None else str(eps).strip())
         size._check_form(space)

@@ -7,15 +7,15 @@ of a video and the slices of a volume are stacked.
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pinprick.core.errors import InputError, SampleError
 
-Array: TypeAlias = NDArray[Any]
-Kind: TypeAlias = Literal["image", "audio", "array"]
+type Array = NDArray[Any]
+type Kind = Literal["image", "audio", "array"]
 
 MOST_CHANNELS = 4
 MOST_ENTRIES, MOST_BYTES = 150_000_000, 400 * 2**20

@@ -17,7 +17,7 @@ class Stage(NamedTuple):
     amount: float
 
     @classmethod
-    def parse(cls, text: str) -> "Stage":
+    def parse(cls, text: str) -> Stage:
         match = re.fullmatch(r"([a-z]+):(\d*\.?\d+)", text.strip().lower())
         if not match or match[1] not in OPERATIONS:
             usual = ", ".join(f"{name}:{known.usual:g}" for name, known in OPERATIONS.items())

@@ -20,7 +20,7 @@ class UserObject:
     source: bytes
 
     @classmethod
-    def find(cls, spec: str) -> "UserObject | None":
+    def find(cls, spec: str) -> UserObject | None:
         file, _, name = spec.rpartition(":")
         if spec.endswith(".py"):
             raise InputError(f"name the function too, as in {spec}:predict")

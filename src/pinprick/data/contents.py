@@ -1,7 +1,7 @@
 """What every form of DATA is turned into."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -16,7 +16,7 @@ class Embedded:
     content: Array
 
 
-Source: TypeAlias = str | Embedded | Array
+type Source = str | Embedded | Array
 """One input or mask: a file's path, a file's content, or the values themselves."""
 
 

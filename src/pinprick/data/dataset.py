@@ -70,7 +70,7 @@ class Dataset:
     """Raises for an input that cannot be tested."""
 
     @classmethod
-    def open(cls, data: Any, needs: Needs, given: Annotations | None = None) -> "Dataset":
+    def open(cls, data: Any, needs: Needs, given: Annotations | None = None) -> Dataset:
         given = given or Annotations()
         name = str(Path(data).resolve()) if isinstance(data, str | os.PathLike) else "arrays"
         found = sources.read(data, given.masks, has_labels=given.labels is not None)
@@ -95,7 +95,7 @@ class Dataset:
         dataset = cls(name, items, _with_bounds(needs, found, given.columns), names or None)
         return dataset if given.boxes is None else dataset._with_boxes(given.boxes)
 
-    def _with_boxes(self, source: Any) -> "Dataset":
+    def _with_boxes(self, source: Any) -> Dataset:
         truth = read_boxes(source, [item.id for item in self.items])
         pairs = zip(self.items, truth.annotations, strict=True)
         # Subfolders of a detector's pictures are batches or cameras, and not classes.
@@ -107,18 +107,18 @@ class Dataset:
         given = [item.boxes.boxes.labels.tolist() for item in self.items if item.boxes]
         return set().union(*given) if given else None
 
-    def shuffled(self, seed: int) -> "Dataset":
+    def shuffled(self, seed: int) -> Dataset:
         """In a seeded order that ignores the data's own, so that any prefix is a fair sample."""
         order = sorted(self.items, key=lambda item: stable_hash(f"{seed}/{item.id}"))
         return replace(self, items=order)
 
-    def first(self, count: int | None) -> "Dataset":
+    def first(self, count: int | None) -> Dataset:
         return replace(self, items=self.items[:count])
 
-    def where(self, keep: Callable[[Item], bool]) -> "Dataset":
+    def where(self, keep: Callable[[Item], bool]) -> Dataset:
         return replace(self, items=list(filter(keep, self.items)))
 
-    def relabelled(self, translate: Callable[[Truth], Truth | None]) -> "Dataset":
+    def relabelled(self, translate: Callable[[Truth], Truth | None]) -> Dataset:
         known = {label: translate(label) for label in self.labels}
         items = [i if i.label is None else replace(i, label=known[i.label]) for i in self.items]
         return replace(self, items=items)

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,8 @@ from pinprick.core.space import Array
 from pinprick.data.class_names import INDEX_HEADINGS, NAME_HEADINGS
 from pinprick.data.text import Row, find_column, heading, read_rows, read_text
 
-Colour: TypeAlias = tuple[int, ...]
-Palette: TypeAlias = tuple[tuple[Colour, int], ...]
+type Colour = tuple[int, ...]
+type Palette = tuple[tuple[Colour, int], ...]
 """Each colour as red, green and blue, with its class."""
 UNSCORED = 255
 UNSCORED_NAMES = {"void", "ignore", "ignored", "unlabeled", "unlabelled"}

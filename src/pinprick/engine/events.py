@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Protocol, TypeAlias
+from typing import Literal, NamedTuple, Protocol
 
 import msgspec
 
@@ -14,7 +14,7 @@ from pinprick.core.scenes import Scene
 from pinprick.core.space import Array, Space
 from pinprick.data.dataset import Case
 
-Status: TypeAlias = Literal["fooled", "survived", "misclassified", "skipped", "error"]
+type Status = Literal["fooled", "survived", "misclassified", "skipped", "error"]
 
 
 class Query(NamedTuple):

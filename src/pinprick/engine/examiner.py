@@ -2,7 +2,7 @@
 
 from collections.abc import Generator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
 from pinprick.core.space import Array, Space
 from pinprick.engine.events import Query
@@ -11,8 +11,7 @@ from pinprick.goals.base import Assessment
 from pinprick.readings.base import Prediction, Raw
 from pinprick.readings.likeness import sketch
 
-T = TypeVar("T")
-Asking: TypeAlias = Generator[Query, Raw, T]
+type Asking[T] = Generator[Query, Raw, T]
 
 
 @dataclass

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from enum import Enum
-from typing import ClassVar, Generic, Literal, NamedTuple, TypeVar
+from typing import ClassVar, Literal, NamedTuple
 
 from pinprick.core.errors import InputError
 from pinprick.core.labels import Classes, ClassNames, Label, Truth
@@ -12,9 +12,6 @@ from pinprick.core.settings import GoalOptions
 from pinprick.core.space import Array
 from pinprick.data.dataset import Case
 from pinprick.readings.base import Prediction, Reading
-
-P = TypeVar("P", bound=Prediction)
-Expected = TypeVar("Expected")
 
 DEFAULT_FOOLED_AT = 0.5
 REFERENCE = "reference"
@@ -114,7 +111,7 @@ class Wishes:
             )
 
 
-class Goal(ABC, Generic[P, Expected]):
+class Goal[P: Prediction, Expected](ABC):
     stops: ClassVar[Stop] = Stop.FIRST_FAILURE
     sees_scores: ClassVar[bool] = False
     """Whether attacks see the scores by default, since the output is nothing else."""

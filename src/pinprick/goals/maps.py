@@ -139,7 +139,7 @@ class LoseOverlap(Goal[ClassMap, Expected]):
 
     def _overlap(self, maps: list[Array], others: list[Array]) -> float:
         measure = dice if self.measure == "Dice" else mean_iou
-        return fmean(map(measure, maps, others))
+        return fmean(map(measure, maps, others, strict=True))
 
     def _truths(self, mask: Array) -> tuple[list[Array], Array]:
         """The mask in the form of `_maps`, and where it is scored."""

@@ -127,7 +127,9 @@ class Hide(_ObjectGoal):
         sizes = (
             areas(objects.corners) * np.prod(loaded.source_extent) / np.prod(loaded.space.extent)
         )
-        stakes = list(map(Stake, objects.stored(), sizes.round().tolist(), lost.tolist()))
+        stakes = list(
+            map(Stake, objects.stored(), sizes.round().tolist(), lost.tolist(), strict=True)
+        )
         return super().scene(case, clean, new).with_stakes(stakes)
 
     def _objects(self, case: Case, found: Boxes) -> Boxes:

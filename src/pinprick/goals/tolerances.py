@@ -11,7 +11,7 @@ class Tolerance(NamedTuple):
     is_share: bool
 
     @classmethod
-    def parse(cls, text: str) -> "Tolerance":
+    def parse(cls, text: str) -> Tolerance:
         is_share = text.strip().endswith("%")
         try:
             amount = float(text.strip().removesuffix("%")) / (100 if is_share else 1)

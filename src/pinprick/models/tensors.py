@@ -21,7 +21,7 @@ class Scaling:
     reverse: bool
 
     @classmethod
-    def of(cls, options: ModelOptions, space: Space) -> "Scaling":
+    def of(cls, options: ModelOptions, space: Space) -> Scaling:
         gain, offset = 1.0, 0.0
         if space.kind == "image" or (space.kind == "audio" and space.dtype.kind != "f"):
             low, high = options.range or (0, 1)
@@ -52,7 +52,7 @@ class TensorSpec:
     @classmethod
     def declared(
         cls, dtype: Any, shape: Sequence[Any] | None, options: ModelOptions, last: bool = False
-    ) -> "TensorSpec":
+    ) -> TensorSpec:
         flat = shape is not None and len(shape) == 1
         shape = options.input_shape or shape
         sizes = None if shape is None else tuple(map(fixed_size, shape))

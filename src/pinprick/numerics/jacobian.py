@@ -8,16 +8,15 @@ import math
 import queue
 import threading
 from collections.abc import Callable, Generator
-from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import scipy
 from numpy.typing import ArrayLike, NDArray
 
-Array: TypeAlias = NDArray[Any]
-Solver: TypeAlias = Literal["arnoldi", "eigsh"]
-Result = TypeVar("Result")
-Products: TypeAlias = Generator[Array, tuple[Array, Array], Result]
+type Array = NDArray[Any]
+type Solver = Literal["arnoldi", "eigsh"]
+type Products[Result] = Generator[Array, tuple[Array, Array], Result]
 
 NEGLIGIBLE = 1e-3
 """A direction is new if this share of it lies outside those already tried."""

@@ -2,15 +2,15 @@
 
 import functools
 import math
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import scipy
 from numpy.typing import ArrayLike, NDArray
 from threadpoolctl import ThreadpoolController
 
-Matrix: TypeAlias = NDArray[Any]
-Solver: TypeAlias = Literal["ialm", "ircur"]
+type Matrix = NDArray[Any]
+type Solver = Literal["ialm", "ircur"]
 
 # The Gram matrix squares the condition number, so single precision gives out below this.
 SINGLE_PRECISION_TOLERANCE = 1e-3

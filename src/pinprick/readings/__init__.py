@@ -1,10 +1,8 @@
 """What a model's output means."""
 
-from typing import TypeAlias
-
 from pinprick.readings import boxes, decisions, masks, scores, tags, text, unread, values
 
-AnyReading: TypeAlias = (
+type AnyReading = (
     decisions.Labels
     | decisions.RankedLabels
     | decisions.OneHot

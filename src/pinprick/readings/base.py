@@ -1,7 +1,7 @@
 """A reading says what a model's output means: it turns one row's raw output into a prediction."""
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import msgspec
 import numpy as np
@@ -13,7 +13,7 @@ from pinprick.core.optics import DetectorHints
 from pinprick.core.settings import Task
 from pinprick.core.space import Array, Space
 
-Raw: TypeAlias = Any
+type Raw = Any
 """One row's output as plain data: a nest of lists, dicts, text, numbers and arrays."""
 LONGEST_QUOTE = 120
 

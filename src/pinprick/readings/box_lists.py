@@ -54,7 +54,7 @@ def as_listing(raw: Raw, fifth_is_score: bool | None = None) -> Listing | None:
             return _joined([_from_fields(_fields(entry)) for entry in raw])
         table = np.zeros((0, 4)) if isinstance(raw, list | tuple) and not raw else as_array(raw)
         return None if table is None else _from_table(table, fifth_is_score)
-    except (ValueError, TypeError, AttributeError):
+    except ValueError, TypeError, AttributeError:
         return None
 
 

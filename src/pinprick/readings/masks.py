@@ -203,7 +203,7 @@ def _covered(mask: Raw) -> Array:
     if isinstance(mask, str):
         try:
             mask = np.asarray(Image.open(io.BytesIO(base64.b64decode(mask))).convert("L"))
-        except (ValueError, OSError):
+        except ValueError, OSError:
             raise SampleError("the model returned a mask that is no picture in base64") from None
     values = numbers(mask)
     return np.asarray(values > (WHITE // 2 if values.max() > 1 else 0.5))

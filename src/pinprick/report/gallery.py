@@ -93,7 +93,7 @@ def _panels(original: Array, example: Array, space: Space, view: View) -> list[t
     if before.ndim == 2:  # Enlarged, a sound's change would fill the frame.
         change, factor = 0.5 + after - before, 1
     if view.overlays and before.ndim == 3:
-        before, after = map(pictures.overlaid, (before, after), view.overlays)
+        before, after = map(pictures.overlaid, (before, after), view.overlays, strict=True)
     width = space.extent[-1]
     return [
         (f"Original: {view.before}", pictures.embedded(before, view.marks[0], width)),

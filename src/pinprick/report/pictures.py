@@ -6,7 +6,7 @@ import io
 import itertools
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -16,7 +16,7 @@ from pinprick.core.space import Array, Space
 SIDE, LARGEST_SOURCE = 256, 1024
 WAVE_SIZE = (512, 256)
 PALETTE = np.array([colorsys.hsv_to_rgb(n * 0.381966 % 1, 0.85, 1.0) for n in range(256)])
-Style: TypeAlias = Literal["found", "lost", "new"]
+type Style = Literal["found", "lost", "new"]
 COLOURS: dict[Style, str] = {"found": "#0a7d3b", "lost": "#e01e1e", "new": "#c76a00"}
 DASH, LINE, TEXT = 7, 3, 15
 """In pixels of a preview, which a page shows at about half its size."""

@@ -65,7 +65,7 @@ class Database:
         except (sqlite3.DatabaseError, msgspec.DecodeError, KeyError) as error:
             raise InputError(f"cannot open {path}: {error}") from None
 
-    def __enter__(self) -> "Database":
+    def __enter__(self) -> Database:
         return self
 
     def __exit__(self, *_: object) -> None:

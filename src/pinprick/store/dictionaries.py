@@ -56,7 +56,7 @@ def decode(content: bytes, name: str) -> Saved:
             labels = enumerate(found.donors.items())
             donors = {donor: Donor(arrays[f"donor{n}"], label) for n, (donor, label) in labels}
             return Saved(Dictionary(dict(found.overall), by_class), donors)
-    except (ValueError, KeyError, TypeError, AttributeError, EOFError, zipfile.BadZipFile):
+    except ValueError, KeyError, TypeError, AttributeError, EOFError, zipfile.BadZipFile:
         raise InputError(f"{name} is not a dictionary that pinprick saved") from None
     raise InputError(
         f"{name} is in format {version}, newer than this pinprick reads ({FORMAT_VERSION}); "

@@ -40,7 +40,7 @@ def is_own(path: Path) -> bool:
     recognises = _RECOGNISERS.get(path.suffix.lower(), _is_page)
     try:
         return path.is_file() and not path.is_symlink() and recognises(path)
-    except (ValueError, OSError):
+    except ValueError, OSError:
         return False
 
 

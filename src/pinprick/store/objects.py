@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -13,7 +13,6 @@ from pinprick.core.scenes import Scene, Stake
 from pinprick.engine.events import Finding
 from pinprick.numerics.rates import wilson
 
-Key = TypeVar("Key", bound=Hashable)
 SIZES = {"small": 32**2, "medium": 96**2, "large": math.inf}
 """COCO's limits on a box's area, in pixels."""
 
@@ -63,7 +62,7 @@ def detection_result(
     )
 
 
-def losses_by(scenes: list[Scene], key: Callable[[Stake], Key]) -> dict[Key, Losses]:
+def losses_by[Key: Hashable](scenes: list[Scene], key: Callable[[Stake], Key]) -> dict[Key, Losses]:
     pictures: dict[Key, list[tuple[int, int]]] = defaultdict(list)
     for stakes in (scene.stakes or [] for scene in scenes):
         lost = Counter(key(stake) for stake in stakes if stake.lost)

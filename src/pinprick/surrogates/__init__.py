@@ -47,7 +47,7 @@ class Surrogates:
         self.names = [SELF] * bool(self.own) + list(self.guides)
 
     @cached_property
-    def guides(self) -> "dict[str, Guide]":
+    def guides(self) -> dict[str, Guide]:
         """By name. Modules of one class share theirs, so they are numbered."""
         from pinprick.surrogates.guides import open_guide
 
@@ -58,7 +58,7 @@ class Surrogates:
         return guides
 
     @cached_property
-    def own(self) -> "OwnNetwork | None":
+    def own(self) -> OwnNetwork | None:
         from pinprick.surrogates.own import OwnNetwork
 
         return OwnNetwork(self.model, self.options, self.device) if self.model else None

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import torch
 
@@ -16,7 +16,7 @@ COARSEST_STRIDE = 16
 """Features on a coarser grid than this are too particular to one network to carry over."""
 USUAL_SIZE = (224, 224)
 
-Size: TypeAlias = tuple[int, ...]
+type Size = tuple[int, ...]
 
 
 class Activations(NamedTuple):

@@ -19,7 +19,7 @@ class View(NamedTuple):
     @classmethod
     def draw(
         cls, rng: np.random.Generator, share: float = 1.0, vigour: float = 1.0, mirrors: bool = True
-    ) -> "View":
+    ) -> View:
         """About `share` of the picture's width, zoomed, turned, shifted and perhaps mirrored."""
         width = share * WIDEST_ZOOM ** (vigour * rng.uniform(-1, 1))
         angle, mirror = (

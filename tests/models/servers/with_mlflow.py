@@ -1,5 +1,5 @@
 # /// script
-# requires-python = ">=3.11"
+# requires-python = ">=3.14"
 # dependencies = ["mlflow-skinny>=3", "fastapi", "uvicorn", "pandas", "scipy", "onnxruntime"]
 # ///
 """Serve a model with `mlflow models serve`, on loopback: PORT, then the kind of signature."""

@@ -83,7 +83,7 @@ class Poses(NamedTuple):
     @classmethod
     def of(
         cls, turns: dict[str, float], zooms: dict[float, float], side: int, fatigue: float
-    ) -> "Poses":
+    ) -> Poses:
         or_fit = trait("zoom", {**zooms, "fit": 2.0})
         return cls(trait("turn", turns), trait("zoom", zooms), or_fit, side, fatigue)
 

@@ -92,7 +92,7 @@ class ProcessWorkers(RemoteWorkers):
         self.busy.remove(worker)
         try:
             return worker, self.pipes[worker].recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             return worker, "a worker was killed, perhaps for lack of memory"
 
     def _end(self, worker: int) -> None:

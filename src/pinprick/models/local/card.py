@@ -27,7 +27,7 @@ class Card:
         weights: str,
         task: Task | None,
         skips_background: bool = False,
-    ) -> "Card":
+    ) -> Card:
         processor = framing.repository if isinstance(framing, ProcessorFraming) else None
         return cls(framing, processor, class_names, weights, task, skips_background)
 

@@ -46,7 +46,7 @@ def hub_name(spec: str) -> str | None:
         return None
     try:
         config = json.loads((folder / "config.json").read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise InputError(
             f"{folder} is a folder with no readable config.json, so it is no timm or Hugging Face "
             "model. The model comes before the data: pinprick run MODEL DATA."

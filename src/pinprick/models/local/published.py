@@ -123,5 +123,5 @@ def _cached(folder: Path) -> tuple[Model, Card] | None:
     try:
         card = msgspec.json.decode((folder / "card.json").read_bytes(), type=Card)
         return OnnxModel(folder / "model.onnx", ModelOptions(), "cpu"), card
-    except (OSError, msgspec.DecodeError, InputError):
+    except OSError, msgspec.DecodeError, InputError:
         return None

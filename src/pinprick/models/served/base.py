@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import replace
-from typing import TypeVar
 
 import msgspec
 
@@ -23,8 +22,6 @@ TENSOR_ADVICE = (
     "if it wants encoded files, give --input-type bytes."
 )
 
-Form = TypeVar("Form", bound=msgspec.Struct)
-
 
 class ServedModel(Model):
     def __init__(self, client: Client, options: ModelOptions) -> None:
@@ -38,7 +35,7 @@ class ServedModel(Model):
     def close(self) -> None:
         self.client.close()
 
-    def _metadata(self, url: str, form: type[Form]) -> Form:
+    def _metadata[Form: msgspec.Struct](self, url: str, form: type[Form]) -> Form:
         """What the server declares. Options stand in for what is missing or malformed."""
         try:
             found = self.client.fetch(url, lambda response: json.loads(response.body))

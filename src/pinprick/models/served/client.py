@@ -91,7 +91,7 @@ class Client:
             return self._send("GET", url, parse_if_possible, lambda: None, lambda _: "", {})
         except PassingFaultError as error:
             raise IncompleteError(str(error)) from None
-        except (SampleError, LoginError):
+        except SampleError, LoginError:
             return None
 
     def refusal(self, url: str, **content: Any) -> str:
@@ -174,7 +174,7 @@ class Client:
         if httpx.codes.is_success(status):
             try:
                 return parse(response)
-            except (ValueError, KeyError, TypeError, IndexError, AttributeError):
+            except ValueError, KeyError, TypeError, IndexError, AttributeError:
                 raise PassingFaultError(
                     f"{self.name} sent a bad reply: {self._quote(response)}"
                 ) from None

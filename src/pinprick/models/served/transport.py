@@ -62,7 +62,7 @@ class Transport:
         threading.Thread(target=download, daemon=True).start()
         try:
             return response.result(self.timeout)
-        except (TimeoutError, httpx.TimeoutException):
+        except TimeoutError, httpx.TimeoutException:
             raise PassingFaultError(
                 f"{self.name} sent no whole reply within --timeout {self.timeout:g}"
             ) from None
@@ -92,7 +92,7 @@ class Transport:
         return httpx.Client(headers=headers, timeout=self.timeout, limits=limits)
 
     @cached_property
-    def _pace(self) -> "Pace":
+    def _pace(self) -> Pace:
         return Pace(self.interval)
 
     def _download(self, request: httpx.Request, deadline: float) -> Response:
