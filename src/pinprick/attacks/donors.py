@@ -37,7 +37,7 @@ def picture_of(point: Array, space: Space) -> Array:
     """An input on the scale 0 to 255, whatever its own."""
     if space.dtype == np.uint8:
         return point.astype(np.uint8)
-    return ((point - space.low) * (255 / (space.span or 1))).astype(np.float32)
+    return np.asarray((point - space.low) * (255 / (space.span or 1)), np.float32)
 
 
 def point_of(picture: Array, shape: tuple[int, ...], space: Space) -> Array:

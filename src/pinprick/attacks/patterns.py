@@ -61,7 +61,7 @@ def grating(shape: Shape, period: float, angle: float, colour: Array, phase: flo
     return (np.outer(left[0], right[0]) + np.outer(left[1], right[1])).reshape(shape)
 
 
-def spotlight(shape: Shape, width: float, centre: tuple[float, float] = (0.0, 0.0)) -> Array:
+def spotlight(shape: Shape, width: float, centre: tuple[float, ...] = (0.0, 0.0)) -> Array:
     """A Gaussian window. For its width and centre, each axis runs from -1 to 1."""
     down, across = (
         np.exp(-0.5 * (((np.arange(n) + 0.5) * 2 / n - 1 - middle) / width) ** 2 * (n > 1)).astype(

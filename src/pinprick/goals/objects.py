@@ -141,7 +141,7 @@ class Hide(_ObjectGoal):
     def _strengths(self, expected: Expected, new: Detections, with_scores: bool) -> Array:
         """0 for an object that is lost; otherwise from 1/2 to 1, as it is more firmly held."""
         grips = self._grips(expected.objects, new.found, with_scores)
-        return np.where(grips >= 0, (1 + grips) / 2, 0)
+        return np.asarray(np.where(grips >= 0, (1 + grips) / 2, 0))
 
     def _grips(self, objects: Boxes, found: Boxes, with_scores: bool) -> Array:
         """How far each object is from being lost, from 0 to 1, or -1 if it is."""
@@ -171,7 +171,7 @@ class Mislabel(Hide):
         nearness = self._nearness(new.faint.scores, self._wrong(expected, new.faint)) * with_scores
         # The old class must go and a new one come, and each is half of what is left to do.
         left = np.where(grips >= 0, (1 + grips) / 2, 0) + np.where(renamed, 0, 1 - nearness / 2)
-        return np.where(left > 0, (2 + left) / 4, 0)
+        return np.asarray(np.where(left > 0, (2 + left) / 4, 0))
 
     def _wrong(self, expected: Expected, boxes: Boxes) -> Array:
         """For each object, which of `boxes` lie on it with a class that it did not have."""

@@ -246,7 +246,7 @@ def amplified_directions(
                 probe = np.rint(probe).clip(np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
             probe, calls = probe.astype(x.dtype), calls + 1
             moved = np.subtract(probe, x, dtype=float).ravel()
-            vector = search.send((moved, np.subtract(f(probe), clean, dtype=float).ravel()))
+            vector = search.send((moved, (np.asarray(f(probe), float) - clean).ravel()))
     except StopIteration as done:
         directions, gains = done.value.strongest(k)
     return Amplified(directions.reshape(-1, *x.shape), gains, calls)

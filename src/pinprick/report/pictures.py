@@ -33,7 +33,7 @@ def shown(row: Array, space: Space) -> Array:
     row = row if space.channel_axis is None else np.moveaxis(row, space.channel_axis, -1)
     plane = _thinned(middle(row.reshape(*space.extent, -1), 1), channel_axes=1)
     levels = replace(space, shape=plane.shape, channel_axis=plane.ndim - 1).to_point(plane)
-    return (levels.reshape(plane.shape) - space.low) / (space.span or 1)
+    return np.asarray((levels.reshape(plane.shape) - space.low) / (space.span or 1))
 
 
 def _thinned(plane: Array, channel_axes: int = 0) -> Array:

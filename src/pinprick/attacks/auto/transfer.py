@@ -79,7 +79,7 @@ def bounded(direction: Array, ball: Ball) -> Array:
 
 
 def _in_unit_range(point: Array, ball: Ball) -> Array:
-    return (point - ball.space.low) / (ball.space.span or 1)
+    return np.asarray((point - ball.space.low) / (ball.space.span or 1))
 
 
 def _working_ball(target: Target) -> Ball:
