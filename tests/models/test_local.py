@@ -136,6 +136,16 @@ def test_a_function_in_a_file():
     assert results(pinprick.run("model.py:predict", DATA)) == results(pinprick.run(linear, DATA))
 
 
+def test_an_estimator_is_named_with_its_method():
+    Path("model.py").write_text(
+        "import helpers, types\nforest = types.SimpleNamespace(predict=helpers.linear)"
+    )
+    with pytest.raises(pinprick.InputError, match=r"as in model\.py:forest\.predict$"):
+        pinprick.run("model.py:forest", DATA)
+    run = pinprick.run("model.py:forest.predict", DATA)
+    assert results(run) == results(pinprick.run(linear, DATA))
+
+
 @pytest.mark.parametrize(
     ("model", "message"),
     [

@@ -162,6 +162,24 @@ def test_a_multi_label_configuration_is_read_as_tags():
     assert "3 tags, each on above 0.5" in pinprick.run(name, [PHOTO], budget=1).summary["reading"]
 
 
+def test_a_backbone_gives_its_embedding_unless_its_pooling_would_be_random():
+    torch.manual_seed(0)
+    config = transformers.ViTConfig(
+        hidden_size=8,
+        num_hidden_layers=1,
+        num_attention_heads=1,
+        intermediate_size=8,
+        image_size=32,
+    )
+    processor = transformers.ViTImageProcessor(size={"height": 32, "width": 32})
+    name = save_with_processor(network := transformers.ViTModel(config), processor)
+    expected = network(**processor(PHOTO, return_tensors="pt")).pooler_output[0].detach().numpy()
+    assert answer(name)[1] == pytest.approx(expected, abs=5e-3)
+    assert pinprick.run(name, [PHOTO], budget=1).summary["task"] == "embedding"
+    name = save_with_processor(transformers.ViTModel(config, add_pooling_layer=False), processor)
+    assert answer(name)[1].shape == (5, 8)
+
+
 def test_masks_follow_a_processor_that_drops_the_background():
     config = transformers.SegformerConfig(
         num_encoder_blocks=1, depths=[1], sr_ratios=[1], hidden_sizes=[4], patch_sizes=[3],

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import operator
 import sys
 import types
 from dataclasses import dataclass
@@ -61,8 +62,15 @@ class UserObject:
             exec(compile(self.source, self.path, "exec"), module.__dict__)
         except USER_CODE_ERRORS as error:
             raise InputError(f"cannot load {self.path.name}: {describe(error)}") from error
-        if not callable(found := getattr(module, self.name, None)):
-            raise InputError(f"{self.path.name} has no function named {self.name}")
+        try:
+            found = operator.attrgetter(self.name)(module)
+        except AttributeError:
+            raise InputError(f"{self.path.name} has no function named {self.name}") from None
+        if not callable(found):
+            raise InputError(
+                f"{self.name} is a {type(found).__name__}, which cannot be called; name one of its "
+                f"methods, as in {self.path.name}:{self.name}.predict"
+            )
         return found
 
 

@@ -42,11 +42,11 @@ class Normalised(torch.nn.Module):  # type: ignore[misc]
         mean: Any,
         std: Any,
         bgr: bool = False,
-        tags: bool = False,
+        task: Task | None = None,
         processor: Any = None,
     ) -> None:
         super().__init__()
-        self.network, self.bgr, self.tags, self.processor = network, bgr, tags, processor
+        self.network, self.bgr, self.task, self.processor = network, bgr, task, processor
         for name, values in (("mean", mean), ("std", std)):
             self.register_buffer(name, torch.as_tensor(values, dtype=torch.float32).view(-1, 1, 1))
 
@@ -61,7 +61,9 @@ class Normalised(torch.nn.Module):  # type: ignore[misc]
             return _box_tables(self.processor, reply)
         if "masks_queries_logits" in reply:
             return _class_maps(reply.class_queries_logits, reply.masks_queries_logits)
-        return reply[0].sigmoid() if self.tags else reply[0]
+        if self.task == "embedding":
+            return reply.pooler_output.flatten(1)
+        return reply[0].sigmoid() if self.task == "multilabel" else reply[0]
 
 
 def load(name: str) -> tuple[Normalised, Card]:
@@ -110,19 +112,29 @@ def _timm(name: str) -> tuple[Normalised, Card]:
 
 
 def _transformers(name: str) -> tuple[Normalised, Card]:
-    model = architecture(name).from_pretrained(name, dtype=torch.float32)
+    model, report = architecture(name).from_pretrained(
+        name, dtype=torch.float32, output_loading_info=True
+    )
     config = model.config
     if model.main_input_name != "pixel_values":
         raise InputError(f"hf:{name} does not take pictures; wrap it in a function")
     head = next((task for end, task in HEADS.items() if type(model).__name__.endswith(end)), None)
     task = PROBLEM_TYPES.get(getattr(config, "problem_type", None) or "", head)
-    processor = processors.load(name)
-    network = Normalised(model, *processors.normalisation(name), task == "multilabel", processor)
+    processor, framing = processors.load(name), processors.framing(name)
+    # A pooling layer that the file lacks has random weights.
+    if not task and not report["missing_keys"] and _pools(model, framing):
+        task = "embedding"
+    network = Normalised(model, *processors.normalisation(name), task, processor)
     reduces = bool(getattr(processor, "do_reduce_labels", False))
-    framing = processors.framing(name)
     return network, Card.of(
         framing, class_names(config), digest(network.state_dict()), task, reduces
     )
+
+
+def _pools(model: Any, framing: Framing) -> bool:
+    """Whether a network without a head sums up a picture in one vector."""
+    with torch.no_grad():
+        return "pooler_output" in model(torch.zeros(1, 3, *framing.size)) if framing.size else False
 
 
 def class_names(config: Any) -> ClassNames | None:

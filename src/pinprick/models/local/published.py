@@ -18,7 +18,7 @@ from pinprick.models.base import Model, Request, refuse_normalising
 from pinprick.models.local.card import Card
 from pinprick.models.local.onnx_file import OnnxModel, cores
 
-RECIPE = 3
+RECIPE = 4
 """Raised whenever conversion changes, so that older cached graphs are passed over."""
 
 
