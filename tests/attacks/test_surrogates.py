@@ -14,6 +14,7 @@ from pinprick.core.settings import ModelOptions
 from pinprick.core.space import space_of
 from pinprick.models.local.onnx_file import OnnxModel
 from pinprick.surrogates import Surrogates
+from pinprick.surrogates.smoothing import smooth_gradients
 
 SHAPE = (24, 24, 3)
 
@@ -55,6 +56,14 @@ def test_a_head_is_fitted_to_reach_the_chosen_class(labelled):
     # Clean answers that gave the donors their classes are not asked for again.
     purposes = run.summary["queries_by_purpose"]
     assert (purposes["clean"], purposes.get("donor"), run.queries) == (18, None, len(recorder.rows))
+
+
+@pytest.mark.parametrize("scale", [0.01, 100])
+def test_smoothing_changes_only_the_slope_near_zero_at_any_scale(scale):
+    smooth_gradients(network := torch.nn.Sequential(torch.nn.ReLU(inplace=True)))
+    x = (scale * torch.tensor([-2.0, -0.01, 0.01, 2.0])).requires_grad_()
+    assert torch.equal(y := network(x), x.relu())
+    assert torch.autograd.grad(y.sum(), x)[0].tolist() == pytest.approx([0, 0.5, 0.5, 1], abs=0.02)
 
 
 def test_data_of_one_class_is_fitted_with_donors():

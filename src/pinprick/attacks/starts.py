@@ -19,8 +19,7 @@ def useful_donors(target: Target) -> list[str]:
 
 def wanted_donors(target: Target) -> list[str]:
     """By name, in random order."""
-    donors = target.access.donors
-    names = donors.of_class(target.aim.toward) if donors else []
+    names = useful_donors(target) if target.aim.toward else []
     return [names[index] for index in target.rng.permutation(len(names))] if names else []
 
 

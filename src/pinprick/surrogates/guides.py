@@ -14,6 +14,7 @@ from pinprick.core.space import Array
 from pinprick.surrogates.backbones import Activations, Backbone, Size
 from pinprick.surrogates.briefs import Brief, Example
 from pinprick.surrogates.heads import FittedHead, Head, OwnHead
+from pinprick.surrogates.smoothing import smooth_gradients
 from pinprick.surrogates.views import View
 
 VIEW_SIDE, DENSE_VIEW_SIDE = 176, 320
@@ -129,7 +130,11 @@ def open_guide(model: Any, device: str | None, extent: Size) -> Guide:
     return Guide(Backbone(model, device, extent), is_published=False)
 
 
-_published = functools.lru_cache(8)(Backbone)
+@functools.lru_cache(8)
+def _published(name: str, device: str | None) -> Backbone:
+    backbone = Backbone(name, device)
+    smooth_gradients(backbone.network)
+    return backbone
 
 
 def _away(scores: Any, own: int) -> Any:
