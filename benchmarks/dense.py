@@ -5,7 +5,6 @@ uv run python benchmarks/dense.py CAMVID_DIR [cars classes gain paper resolution
 
 import sys
 import tracemalloc
-from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -36,52 +35,54 @@ def car_frames(folder):
             yield image, mask
 
 
-def by_video(run):
-    scores = defaultdict(list)
-    for sample in run.samples:
-        scores[Path(sample.id).name.split("_")[0]].append(sample.score)
-    return "; ".join(f"{name}: {mean(each)}, n = {len(each)}" for name, each in scores.items())
+def fresh_segmenter(folder):
+    """A U-Net that took no part in making or choosing any tile."""
+    import torch
+    from field_models import DEVICE
+
+    sys.path.append(str(Path(__file__).parent.parent / "scripts"))
+    from street_segmenters import frames, segmenter
+
+    unet = segmenter("resnet50.a1_in1k", frames(folder / "train"), WORK, DEVICE)
+
+    def classes(batch):
+        with torch.no_grad():
+            logits = unet(torch.from_numpy(batch).to(DEVICE).movedim(3, 1))
+            logits = torch.nn.functional.interpolate(logits, batch.shape[1:3], mode="bilinear")
+        return logits.argmax(1).byte().cpu().numpy()
+
+    return classes
 
 
-def contest(folder, data, budgets, **options):
-    heading(
-        f"`{options['output']}`, Linf 4/255",
-        "n",
-        "Clean",
-        "10 queries",
-        "Budget",
-        "At the budget",
-        "SSIM",
-        "By video",
-    )
-    for attack, budget in budgets.items():
-        masks = folder / "test/masks"
-        run = measure(
-            folder / "unet.onnx",
-            data,
-            attack=attack,
-            budget=budget,
-            eps="4/255",
-            masks=masks,
-            ignore=VOID,
-            **options,
-        )
+def contest(folder, title, data, **options):
+    heading(title, "n", "Clean", "10 queries", "40")
+    model, masks = fresh_segmenter(folder), folder / "test/masks"
+    options |= {
+        "task": "segmentation",
+        "masks": masks,
+        "ignore": VOID,
+        "eps": "4/255",
+        "budget": 40,
+    }
+    for attack in ("dla", "auto"):
+        run = measure(model, data, attack=attack, **options)
         clean, early = (f"{score:.2f}" for score in mean_scores(run.samples, [0, 10]))
-        final = mean([s.score for s in run.samples])
-        likeness = f"{run.summary['mean_ssim']:.2f}"
-        row(attack, len(run.samples), clean, early, budget, final, likeness, by_video(run))
+        row(attack, len(run.samples), clean, early, mean([s.score for s in run.samples]))
+
+
+def car_listing(folder):
+    WORK.mkdir(parents=True, exist_ok=True)
+    names = "".join(f"{image.resolve()}\n" for image, _ in car_frames(folder))
+    (listing := WORK / "cars.csv").write_text(names)
+    return listing
 
 
 def cars(folder):
-    WORK.mkdir(parents=True, exist_ok=True)
-    (listing := WORK / "cars.csv").write_text(
-        "".join(f"{image.resolve()}\n" for image, _ in car_frames(folder))
-    )
-    contest(folder, listing, {"dla": 40, "auto": 40}, output="car", only_class=CAR)
+    contest(folder, "Cars", car_listing(folder), only_class=CAR, limit=60)
 
 
 def classes(folder):
-    contest(folder, folder / "test/images", {"dla": 100, "auto": 10}, output="classes", limit=16)
+    contest(folder, "All classes", car_listing(folder), limit=30)
 
 
 def car_map(folder):

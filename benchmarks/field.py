@@ -1,6 +1,8 @@
 """The field set: `auto` on the kinds of model that people ship, beside the ceiling and a rival.
 
-uv run --group benchmarks python benchmarks/field.py DATA_DIR [ROW ...] [COLUMN ...] | scores
+uv run --group benchmarks python benchmarks/field.py DATA_DIR [ROW ...] [COLUMN ...] [N] | scores
+
+The whole table takes most of a day on two cores. N caps the number of inputs.
 """
 
 import json
@@ -32,10 +34,10 @@ class Row:
     title: str
     model: Callable[[], Any]
     data: Callable[[], Path]
-    sizes: tuple[int, int, int, int]
-    """How many inputs each column is given: the three above, and then each rival."""
-    rivals: tuple[str, ...] = ("lsdat", "dpattack")
     options: dict[str, Any] = field(default_factory=dict)
+    rivals: tuple[str, ...] = ("lsdat", "dpattack")
+    sizes: tuple[int, int, int, int] = (250, 120, 60, 60)
+    """How many inputs each column is given: the three above, and then each rival."""
 
 
 def animal_or_not():
@@ -51,35 +53,26 @@ def with_people() -> Path:
 
 def cifar(name: str, eps: str, title: str) -> Row:
     model, data = FIELD / f"cifar-{name}.onnx", FIELD / "cifar-eval.npz"
-    sizes, rivals = (500, 36, 200, 200), ("lsdat", "dpattack", "adba")
-    return Row(title, lambda: model, lambda: data, sizes, rivals, {"eps": eps})
+    sizes, rivals = (500, 120, 200, 200), ("lsdat", "dpattack", "adba")
+    return Row(title, lambda: model, lambda: data, {"eps": eps}, rivals, sizes)
 
 
 def chosen_class(name: str, title: str) -> Row:
     data = partial(models.with_random_targets, IMAGENET / "eval.csv")
-    return Row(title, partial(Network, name), data, (6, 18, 10, 0), (), {"eps": "16/255"})
+    return Row(title, partial(Network, name), data, {"eps": "16/255"}, (), (30, 60, 60, 0))
 
 
 ROWS = {
-    "animal": Row(
-        "Animal or not, ResNet-50",
-        animal_or_not,
-        lambda: IMAGENET / "animal-eval.csv",
-        (100, 40, 24, 24),
-    ),
+    "animal": Row("Animal or not, ResNet-50", animal_or_not, lambda: IMAGENET / "animal-eval.csv"),
     "five": Row(
         "Five classes, ViT-B/16",
         lambda: models.fitted(VIT, models.five_kinds, IMAGENET / "tune.csv"),
         lambda: models.relisted(IMAGENET / "eval.csv", models.five_kinds),
-        (30, 24, 12, 12),
-        ("lsdat",),
     ),
     "vit": Row(
         "ImageNet, ViT-B/16, 12/255",
         partial(Network, VIT),
         lambda: IMAGENET / "eval.csv",
-        (32, 24, 12, 12),
-        ("lsdat",),
         {"eps": "12/255"},
     ),
     "resnet20": cifar("resnet20", "4/255", "CIFAR-10, ResNet-20, 4/255"),
@@ -88,15 +81,13 @@ ROWS = {
         "ImageNet, ResNet-50 behind JPEG 75",
         partial(Network, RESNET),
         lambda: IMAGENET / "eval.csv",
-        (60, 30, 16, 20),
-        ("lsdat",),
         {"through": "jpeg:75"},
     ),
     "person": Row(
         "Person or not, int8, 96 pixels",
         lambda: FIELD / "person-int8.tflite",
         with_people,
-        (50, 20, 0, 50),
+        sizes=(50, 50, 0, 50),
     ),
     "chosen-resnet": chosen_class(RESNET, "A random class of 1,000, ResNet-50, 16/255"),
     "chosen-vit": chosen_class(VIT, "A random class of 1,000, ViT-B/16, 16/255"),
@@ -113,6 +104,7 @@ def measure(name: str, column: str, limit: int, **options: Any) -> pinprick.Run:
     out, line = WORK / "field" / f"{name}-{column}", ROWS[name]
     if (summary := out / "summary.json").exists() and json.loads(summary.read_text())["complete"]:
         return pinprick.Run(out)
+    limit = min([limit, *(int(word) for word in sys.argv[2:] if word.isdecimal())])
     return pinprick.run(
         model_of(name), line.data(), out=out, limit=limit, **line.options, **options
     )

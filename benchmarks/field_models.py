@@ -14,7 +14,9 @@ from torch import Tensor, nn
 from pinprick.models.local import hubs
 
 RESNET, VIT = "timm:resnet50.tv_in1k", "hf:google/vit-base-patch16-224"
-HALF = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+HAS_HALF = DEVICE == "cuda" or torch.cpu._is_avx512_bf16_supported()
+HALF = torch.bfloat16 if HAS_HALF else torch.float32
 """Half precision makes the benchmark about three times as quick, where the processor has it."""
 
 
@@ -40,6 +42,7 @@ class Network(nn.Module):
         path, self.head = [(p, m) for p, m in body.named_modules() if isinstance(m, nn.Linear)][-1]
         body.set_submodule(path, nn.Identity())
         self.body = body.to(HALF, memory_format=torch.channels_last)
+        self.to(DEVICE)
 
     def features(self, pictures: Tensor) -> Tensor:
         output = self.body(pictures.to(HALF, memory_format=torch.channels_last))
@@ -53,7 +56,7 @@ def with_head(name: str, weight: np.ndarray, bias: np.ndarray) -> Network:
     network = Network(name)
     network.head = nn.Linear(*weight.shape[::-1])
     network.head.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
-    return network.eval()
+    return network.to(DEVICE).eval()
 
 
 def fitted(name: str, task: Callable[[int], int], listing: Path) -> Network:
@@ -82,11 +85,12 @@ def _features(name: str, listing: Path) -> Tensor:
     if not kept.exists():
         files = [listing.parent / file for file, _ in listed(listing)]
         pixels = torch.tensor(np.stack([Image.open(file).convert("RGB") for file in files]))
+        pixels = pixels.to(DEVICE)
         network = Network(name).eval()
         with torch.no_grad():
             parts = [network.features(part.movedim(3, 1) / 255) for part in pixels.split(16)]
         WORK.mkdir(parents=True, exist_ok=True)
-        np.save(kept, torch.cat(parts).numpy())
+        np.save(kept, torch.cat(parts).numpy(force=True))
     return torch.from_numpy(np.load(kept))
 
 

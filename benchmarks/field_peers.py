@@ -1,20 +1,29 @@
-"""Foolbox beside `auto`: its attack on a chosen class, and its white-box attack.
+"""Other libraries beside `auto`: on a chosen class, with gradients, and with surrogates.
 
-uv run --group benchmarks python benchmarks/field_peers.py DATA_DIR [hop-skip-jump pgd]
+uv run --group benchmarks python benchmarks/field_peers.py DATA_DIR [hop-skip-jump pgd bsr]
 """
 
 import contextlib
 import csv
+import itertools
 import sys
+import time
 
 import foolbox
 import numpy as np
 import torch
-from field import FIELD, ROWS, model_of, runs
+import torchattack
+from field import FIELD, IMAGENET, ROWS, model_of, runs
+from field_models import RESNET, Network
 from PIL import Image
 from shared import chosen, fooled, heading, rate, row
 
+import pinprick
+from pinprick.surrogates import PUBLIC
+from pinprick.surrogates.backbones import Backbone
 from pinprick.surrogates.own import in_older_operators
+
+HOP_SKIP_JUMP_INPUTS, BSR_INPUTS = 6, 40
 
 
 class SpentError(Exception):
@@ -61,7 +70,7 @@ def hop_skip_jump() -> None:
                 foolbox.PyTorchModel(Referee().eval(), (0, 1)), x, goal, starting_points=start
             )
         nearest[line["file"]] = min(seen)
-        if len(nearest) == ROWS[name].sizes[0]:
+        if len(nearest) == HOP_SKIP_JUMP_INPUTS:
             break
     heading(f"{budget} queries", "n", "Within 16/255", "Median distance")
     median = f"{255 * np.median([*nearest.values()]):.0f}/255"
@@ -85,7 +94,57 @@ def pgd() -> None:
     row("PGD", len(outcomes), rate(dict(enumerate(won.tolist()))))
 
 
-TABLES = {"hop-skip-jump": hop_skip_jump, "pgd": pgd}
+class Rotation(torch.nn.Module):
+    """The public surrogates, one for each step, as `auto` takes them."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.turns = itertools.cycle([Backbone(name, "cpu") for name in PUBLIC])
+
+    def forward(self, pictures: torch.Tensor) -> torch.Tensor:
+        return next(self.turns)(pictures).logits
+
+
+class SteppingBSR(torchattack.BSR):
+    """Each of its steps may be tried on the model, at the ball's edge, as `auto`'s rounds are."""
+
+    def fools(self, model: Network, x: torch.Tensor, label: int) -> bool:
+        self.is_wrong = lambda point: model(point).argmax() != label
+        self.clean = x
+        try:
+            self._bsr_transform(self(x, torch.tensor([label])))
+        except SpentError:
+            return True
+        return False
+
+    def _bsr_transform(self, x: torch.Tensor) -> torch.Tensor:
+        with torch.no_grad():
+            change = self.eps * (x - self.clean).sign()
+            if change.any() and self.is_wrong((self.clean + change).clamp(0, 1)):
+                raise SpentError
+        return super()._bsr_transform(x)
+
+
+def bsr() -> None:
+    """On the processor, with 10 queries each. More shuffled copies a step cost BSR more time."""
+    eps, model, team = 4 / 255, Network(RESNET).cpu().eval(), Rotation()
+    options = {"eps": eps, "surrogate": "public", "budget": 10, "device": "cpu"}
+    pinprick.run(model, IMAGENET / "eval100.csv", limit=1, **options)  # Loads the surrogates.
+    heading("ResNet-50, Linf 4/255", "n", "Fooled", "CPU seconds an input")
+    start = time.process_time()
+    ours = pinprick.run(model, IMAGENET / "eval100.csv", limit=BSR_INPUTS, **options)
+    outcomes = fooled(ours, 10)
+    each = (time.process_time() - start) / len(outcomes)
+    row("`--surrogate public`", len(outcomes), rate(outcomes), f"{each:.1f}")
+    for copies in (2, 6):
+        attack = SteppingBSR(team, lambda x: x, torch.device("cpu"), eps, num_scale=copies)
+        start, attacked = time.process_time(), [s for s in ours.samples if s.attacked]
+        outcomes = {s.id: attack.fools(model, tensor(IMAGENET / s.id), s.label) for s in attacked}
+        each = (time.process_time() - start) / len(outcomes)
+        row(f"BSR, {copies} copies a step", len(outcomes), rate(outcomes), f"{each:.1f}")
+
+
+TABLES = {"hop-skip-jump": hop_skip_jump, "pgd": pgd, "bsr": bsr}
 
 if __name__ == "__main__":
     for table in chosen(TABLES, sys.argv[2:]):

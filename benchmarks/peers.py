@@ -1,16 +1,17 @@
 """The two papers' rivals, run by Foolbox and ART themselves and counted from outside.
 
-uv run --group benchmarks python benchmarks/peers.py IMAGENET_DIR [boundary low-frequency cost]
+uv run --group benchmarks python benchmarks/peers.py IMAGENET_DIR [race boundary ...]
 """
 
 import contextlib
 import sys
+import time
 import warnings
 from pathlib import Path
 
 import foolbox
 import numpy as np
-from art.attacks.evasion import PixelAttack, SignOPTAttack, ZooAttack
+from art.attacks.evasion import PixelAttack, SignOPTAttack, SquareAttack, ZooAttack
 from art.estimators.classification import BlackBoxClassifierNeuralNetwork
 from PIL import Image
 from scipy import ndimage, special
@@ -19,6 +20,7 @@ from shared import RESNET, bare, chosen, fooled, heading, listed, measure, rate,
 import pinprick
 
 IMAGES, BUDGET, RADII = 10, 1000, (5, 10, 20)
+RACED_IMAGES, HANDICAP = 20, 50
 np.random.seed(0)  # noqa: NPY002 - both libraries draw from the global generator.
 
 
@@ -29,20 +31,30 @@ class SpentError(Exception):
 class Referee:
     """The model as a library sees it. Any query that fools counts, returned as a result or not."""
 
-    def __init__(self, model, image, label):
-        self.model, self.x, self.label = model, image / 255, label
-        self.queries, self.nearest = 0, np.inf
+    def __init__(self, model, file, label, is_over, order=2):
+        self.model, self.label, self.is_over, self.order = model, int(label), is_over, order
+        self.x, self.queries, self.nearest = (
+            np.array(Image.open(file).convert("RGB")) / 255,
+            0,
+            np.inf,
+        )
 
     def __call__(self, batch):
         scores = []
         for point in np.asarray(batch, np.float32).clip(0, 1):
-            if self.queries == BUDGET or self.nearest <= min(RADII):
+            if self.is_over(self):
                 raise SpentError
             self.queries += 1
             scores.append(np.ravel(self.model(255 * point[None])))
             if scores[-1].argmax() != self.label:
-                self.nearest = min(self.nearest, np.linalg.norm(point - self.x))
+                distance = np.linalg.norm((point - self.x).ravel(), self.order)
+                self.nearest = min(self.nearest, distance)
         return np.array(scores)
+
+    def nearest_from(self, attack):
+        with contextlib.suppress(SpentError):
+            attack(self)
+        return self.nearest
 
 
 def in_foolbox(attack):
@@ -64,7 +76,45 @@ def sign_opt(referee):
     attack.generate(referee.x[None].astype(np.float32), np.array([referee.label]))
 
 
+def square(referee):
+    attack = SquareAttack(
+        in_art(referee, referee.x.shape, 1000), max_iter=10_000, eps=12 / 255, verbose=False
+    )
+    attack.generate(referee.x[None].astype(np.float32), np.eye(1000)[[referee.label]])
+
+
+def race(folder):
+    """Each peer gets fifty times `auto`'s seconds for a picture, and keeps what it does not use."""
+    model, lines = bare(RESNET), listed(folder / "eval100.csv")
+    hop = foolbox.attacks.HopSkipJumpAttack
+    linf = {"HopSkipJump": in_foolbox(hop(constraint="linf")), "Square, with scores": square}
+    l2 = {"HopSkipJump": in_foolbox(hop()), "Sign-OPT": sign_opt}
+    heading("Ball", "Attack", "Seconds a picture", "n", "Fooled")
+    for norm, eps, order, budget, peers in [
+        ("linf", 12 / 255, np.inf, 4, linf),
+        ("l2", 20, 2, 1, l2),
+    ]:
+        start = time.perf_counter()
+        run = pinprick.run(RESNET, folder / "eval100.csv", norm=norm, eps=eps, budget=budget)
+        each, ours = (time.perf_counter() - start) / len(lines), fooled(run, budget)
+        row(norm, f"`auto`, budget {budget}", f"{each:.2f}", len(ours), rate(ours))
+        for name, attack in peers.items():
+            start, outcomes = time.perf_counter(), {}
+            for count, (file, label) in enumerate(lines[:RACED_IMAGES], 1):
+
+                def is_over(referee, end=start + count * HANDICAP * each, eps=eps):
+                    return time.perf_counter() > end or referee.nearest <= eps * 1.0001
+
+                referee = Referee(model, folder / file, label, is_over, order)
+                outcomes[file] = referee.nearest_from(attack) <= eps * 1.0001
+            spent = (time.perf_counter() - start) / len(outcomes)
+            row(norm, name, f"{spent:.2f}", len(outcomes), rate(outcomes))
+
+
 def boundary(folder):
+    def is_over(referee):
+        return referee.queries == BUDGET or referee.nearest <= min(RADII)
+
     model = bare(RESNET)
     heading(f"{BUDGET} queries", "Paper, L2 5 / 10 / 20", "n", *(f"L2 {r}" for r in RADII))
     for name, paper, attack in [
@@ -72,12 +122,10 @@ def boundary(folder):
         ("HopSkipJump", "7.0 / 14.8 / 28.4", in_foolbox(foolbox.attacks.HopSkipJumpAttack())),
         ("Sign-OPT", "7.5 / 15.8 / 32.5", sign_opt),
     ]:
-        nearest = {}
-        for file, label in listed(folder / "eval100.csv")[:IMAGES]:
-            referee = Referee(model, np.array(Image.open(folder / file).convert("RGB")), int(label))
-            with contextlib.suppress(SpentError):
-                attack(referee)
-            nearest[file] = referee.nearest
+        nearest = {
+            file: Referee(model, folder / file, label, is_over).nearest_from(attack)
+            for file, label in listed(folder / "eval100.csv")[:IMAGES]
+        }
         rates = (rate({file: d <= radius for file, d in nearest.items()}) for radius in RADII)
         row(name, paper, len(nearest), *rates)
 
@@ -139,7 +187,7 @@ def cost(folder):
         row(f"{side} x {side}", *(model.queries for model in models))
 
 
-TABLES = {"boundary": boundary, "low-frequency": stand_in, "cost": cost}
+TABLES = {"race": race, "boundary": boundary, "low-frequency": stand_in, "cost": cost}
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

@@ -22,6 +22,7 @@ BACKBONES = (
 )
 SKY, BUILDING, POLE, ROAD, PAVEMENT, TREE, SIGN, FENCE, CAR, WALKER, CYCLIST, VOID = range(12)
 STEPS, BATCH, CROP, STRIDE = 900, 4, 192, 4
+HAS_HALF = torch.cpu._is_avx512_bf16_supported()
 MEAN, DEVIATION = torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1), 0.226
 
 
@@ -72,8 +73,9 @@ class UNet(nn.Module):
         self.to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor) -> Tensor:
-        x = ((images / 255 - MEAN) / DEVIATION).contiguous(memory_format=torch.channels_last)
-        with torch.autocast("cpu", torch.bfloat16):
+        x = (images / 255 - MEAN.to(images.device)) / DEVIATION
+        x = x.contiguous(memory_format=torch.channels_last)
+        with torch.autocast(x.device.type, torch.bfloat16, x.is_cuda or HAS_HALF):
             y, *skips = self.encoder(x)[::-1]
             for stage, skip in zip(self.decoder, skips, strict=False):
                 y = stage(torch.cat([nn.functional.interpolate(y, skip.shape[2:]), skip], 1))
@@ -81,25 +83,27 @@ class UNet(nn.Module):
 
 
 def train(model: UNet, frames: list[Picture]) -> None:
-    rng, weights = np.random.default_rng(0), 1.0 + (torch.arange(VOID) == CAR)
+    rng, device = np.random.default_rng(0), model.head.weight.device
+    weights = 1.0 + (torch.arange(VOID, device=device) == CAR)
     optimiser = torch.optim.AdamW(model.parameters(), fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1.5e-3, STEPS, pct_start=0.1)
     for _ in range(STEPS):
         batch = [crop(frames, CROP, rng, cars=0.5) for _ in range(BATCH)]
         images, masks = map(torch.stack, zip(*batch, strict=True))
         images += torch.randn_like(images) * (8 * torch.rand(BATCH, 1, 1, 1) - 4).relu()
+        images, masks = images.to(device), masks.to(device)
         optimiser.zero_grad()
         nn.functional.cross_entropy(model(images), masks, weights, ignore_index=VOID).backward()
         optimiser.step()
         schedule.step()
 
 
-def segmenter(backbone: str, frames: list[Picture], cache: Path) -> UNet:
+def segmenter(backbone: str, frames: list[Picture], cache: Path, device: str = "cpu") -> UNet:
     torch.manual_seed(0)
-    model, file = UNet(backbone), cache / f"{backbone}.pt"
+    model, file = UNet(backbone).to(device), cache / f"{backbone}.pt"
     if not file.exists():
         train(model, frames)
         cache.mkdir(parents=True, exist_ok=True)
         torch.save(model.state_dict(), file)
-    model.load_state_dict(torch.load(file))
+    model.load_state_dict(torch.load(file, device))
     return model.eval().requires_grad_(False)
