@@ -19,9 +19,9 @@ RIVALS = {
 }
 
 
-def attack(folder, ball, listing="eval100.csv", **options):
+def attack(folder, ball, **options):
     norm, eps = BALLS[ball]
-    return measure(RESNET, folder / listing, norm=norm, eps=eps, **options)
+    return measure(RESNET, folder / "eval100.csv", norm=norm, eps=eps, **options)
 
 
 def rival(folder, ball, name, **options):
@@ -39,7 +39,7 @@ def rival(folder, ball, name, **options):
 def headline(folder):
     heading("`auto`", "n", "1 query", "10", "100")
     for ball in BALLS:
-        run = attack(folder, ball, "eval.csv")
+        run = attack(folder, ball)
         row(ball, run.summary["correct"], *(rate(fooled(run, queries)) for queries in (1, 10, 100)))
 
 

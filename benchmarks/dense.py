@@ -43,7 +43,7 @@ def fresh_segmenter(folder):
     sys.path.append(str(Path(__file__).parent.parent / "scripts"))
     from street_segmenters import frames, segmenter
 
-    unet = segmenter("resnet50.a1_in1k", frames(folder / "train"), WORK, DEVICE)
+    unet = segmenter("regnety_008.pycls_in1k", frames(folder / "train"), WORK, DEVICE)
 
     def classes(batch):
         with torch.no_grad():
@@ -78,11 +78,11 @@ def car_listing(folder):
 
 
 def cars(folder):
-    contest(folder, "Cars", car_listing(folder), only_class=CAR, limit=60)
+    contest(folder, "Cars", car_listing(folder), only_class=CAR, limit=24)
 
 
 def classes(folder):
-    contest(folder, "All classes", car_listing(folder), limit=30)
+    contest(folder, "All classes", car_listing(folder), limit=12)
 
 
 def car_map(folder):

@@ -7,23 +7,19 @@ import sys
 from collections.abc import Callable, Iterator
 from enum import IntEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from cyclopts import App, CycloptsError, Parameter
 
 import pinprick
 from pinprick.assessment.options import Scope
+from pinprick.console import MOST_PROBLEMS, say, show_assessment, show_run, table
 from pinprick.core import settings
 from pinprick.core.errors import IncompleteError, InputError, PinprickError
 from pinprick.core.redaction import check_headers_are_quoted, command_line_redactor
 from pinprick.core.terminal import printable
 
-if TYPE_CHECKING:
-    from pinprick.api.results import Run
-    from pinprick.assessment.result import Assessment
-
 RUNS = Path("pinprick-runs")
-MOST_PROBLEMS = 10
 
 
 class Exit(IntEnum):
@@ -119,7 +115,7 @@ def assess(
             progress=True,
             **options,
         )
-    _show_assessment(result)
+    show_assessment(result)
     record = result.figures
     if record.gate and record.gate.failures:
         return Exit.FAILED
@@ -163,14 +159,14 @@ def run(
     options["stop_early"] = fail_above if stop_early else None
     with _folder(out, lambda path: (path / "run.db").exists()) as folder:
         result = pinprick.run(model, data, out=folder, progress=True, **options)
-    _show(result)
+    show_run(result)
     if not result.figures.complete:
         return Exit.INCOMPLETE
     if limit is None:
         return Exit.INCOMPLETE if result.figures.inconclusive else Exit.DONE
     if gate.passes(result, limit):
         return Exit.DONE
-    _say(f"FAILED: the fooling rate is above {fail_above}.")
+    say(f"FAILED: the fooling rate is above {fail_above}.")
     return Exit.FAILED
 
 
@@ -201,15 +197,15 @@ def verify(
         name: value for name, value in options.items() if value is not False or name == "binary"
     }
     result = pinprick.verify(run, model, goal=goal, **chosen)
-    _say(
+    say(
         f"{result.confirmed} of {len(result.checks)} examples confirmed by {result.model}, "
         f"in {result.queries} queries."
     )
     if result.left_out:
-        _say(f"{len(result.left_out)} more do not count: it has their originals wrong too.")
+        say(f"{len(result.left_out)} more do not count: it has their originals wrong too.")
     failed = [check for check in result.checks if not check.confirmed]
     for check in failed[:MOST_PROBLEMS]:
-        _say(f"  {check.id}: {check.problem or 'not confirmed'}")
+        say(f"  {check.id}: {check.problem or 'not confirmed'}")
     if any(check.problem for check in failed):
         return Exit.INCOMPLETE
     return Exit.FAILED if failed and result.is_own_model else Exit.DONE
@@ -233,20 +229,20 @@ def report(*runs: Path, out: Path | None = None) -> Exit:
         if out:
             raise InputError("one run's report is written in its folder; --out is for a comparison")
         (result := pinprick.Run(runs[0])).export()
-        _show(result)
+        show_run(result)
         return Exit.DONE
     comparison = pinprick.compare(*runs)
     out = out or _unused(runs[0].resolve().parent, "comparison", ".html")
     overwrite_own(out, comparison.html.encode())
-    _table({contender.name: contender.rate() for contender in comparison.contenders})
-    _table(
+    table({contender.name: contender.rate() for contender in comparison.contenders})
+    table(
         {
             f"Recall of {name}": ", ".join(map(percent, recalls))
             for name, recalls in comparison.recalls.items()
         }
     )
     for line in (*comparison.differences, *comparison.cautions, f"Report: {out}"):
-        _say(str(line))
+        say(str(line))
     return Exit.DONE
 
 
@@ -266,12 +262,12 @@ def attacks() -> Exit:
         )
         outputs = "any output" if traits.worst_case else "any output but maps and signals"
         outputs = "detectors" if traits.needs_boxes else outputs
-        _say(f"{name:<12} {traits.about} ({traits.origin}).")
+        say(f"{name:<12} {traits.about} ({traits.origin}).")
         needs += " and pictures" * traits.needs_pictures
-        _say(f"{indent} Needs {needs}; {', '.join(traits.norms)}; {outputs}.")
+        say(f"{indent} Needs {needs}; {', '.join(traits.norms)}; {outputs}.")
         if defaults := parameters(function):
             options = (f"{option}={str(value).lower()}" for option, value in defaults.items())
-            _say(f"{indent} --param {', '.join(options)}")
+            say(f"{indent} --param {', '.join(options)}")
     return Exit.DONE
 
 
@@ -318,61 +314,3 @@ def _flat(*groups: object) -> dict[str, Any]:
 def _unused(folder: Path, stem: str, suffix: str = "") -> Path:
     names = (f"{stem}{f'-{n}' * (n > 1)}{suffix}" for n in itertools.count(1))
     return next(folder / name for name in names if not (folder / name).exists())
-
-
-def _show(result: Run) -> None:
-    from pinprick.report import page, words
-    from pinprick.store.database import Database
-
-    if result.already_finished:
-        _say(
-            f"Stored result: this run already finished at {result.figures.finished}, "
-            "and nothing was attacked now. "
-            "The model still gives a few stored answers; for a new verdict, give another --out."
-        )
-    _say(f"\n{words.verdict(result.figures)}\n")
-    _table(words.lines(result.figures))
-    for caution in words.cautions(result.figures):
-        _say(caution)
-    for row in [row for row in result.samples if row.error][:MOST_PROBLEMS]:
-        _say(f"  {row.id}: {row.error}")
-    with Database(result.path) as database:
-        if offers := page.stronger_tests(database, result.figures):
-            _say(f"\n{words.survivors(result.figures)} To test them harder:")
-            _say("\n".join(f"  {offer}." for offer in offers))
-    _say(f"\nReport: {result.path / 'report.html'}")
-
-
-def _show_assessment(result: Assessment) -> None:
-    from pinprick.assessment import wording
-
-    record = result.figures
-    if result.already_finished:
-        _say(
-            f"Stored result: this assessment already finished at {record.finished}. "
-            "For a new verdict, give another --out."
-        )
-    _say(f"\n{record.verdict}\n")
-    for table in wording.tables(record):
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        for row in table:
-            _say("  " + "  ".join(map(str.ljust, row, widths, strict=True)).rstrip())
-        _say("")
-    for number, advice in enumerate(record.advice, 1):
-        _say(f"{number}. {advice.action}. {advice.evidence}")
-    for caution in wording.cautions(record):
-        _say(caution)
-    _table(dict(list(record.errors.items())[:MOST_PROBLEMS]))
-    if record.gate:
-        _say(f"\n{wording.gate_line(record)}")
-        _table(dict(list(record.gate.failures.items())[:MOST_PROBLEMS]))
-    _say(f"\n{record.queries:,} queries. Report: {result.path / 'report.html'}")
-
-
-def _table(rows: dict[str, str]) -> None:
-    for name, text in rows.items():
-        _say(f"  {name:<{max(map(len, rows))}}  {text}")
-
-
-def _say(text: str) -> None:
-    print(printable(text))
