@@ -43,7 +43,7 @@ def fresh_segmenter(folder):
     sys.path.append(str(Path(__file__).parent.parent / "scripts"))
     from street_segmenters import frames, segmenter
 
-    unet = segmenter("regnety_008.pycls_in1k", frames(folder / "train"), WORK, DEVICE)
+    unet = segmenter("regnety_002.pycls_in1k", frames(folder / "train"), WORK, DEVICE)
 
     def classes(batch):
         with torch.no_grad():
