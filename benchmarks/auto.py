@@ -1,6 +1,6 @@
 """`auto` against the published attacks.
 
-uv run --extra torch python benchmarks/auto.py IMAGENET_DIR [headline rivals scores ablation]
+uv run --extra torch python benchmarks/auto.py IMAGENET_DIR [headline rivals ablation]
 """
 
 import sys
@@ -50,14 +50,6 @@ def rivals(folder):
             row(ball, name, *map(rate, map(rival(folder, ball, name), (10, 100))))
 
 
-def scores(folder):
-    heading("With scores, n = 40", "Attack", "10 queries", "100")
-    for ball, name in [("Linf 12/255", "square"), ("L2 10", "square"), ("L0 1%", "sparse-rs")]:
-        for each in ("auto", name):
-            run = attack(folder, ball, attack=each, sees="scores", limit=40)
-            row(ball, each, rate(fooled(run, 10)), rate(fooled(run, 100)))
-
-
 def ablation(folder):
     heading("L2 10", "n", "1 query", "10")
     for name, options in {
@@ -70,7 +62,7 @@ def ablation(folder):
         row(name, run.summary["correct"], rate(fooled(run, 1)), rate(fooled(run, 10)))
 
 
-TABLES = {table.__name__: table for table in (headline, rivals, scores, ablation)}
+TABLES = {table.__name__: table for table in (headline, rivals, ablation)}
 
 if __name__ == "__main__":
     for table in chosen(TABLES, sys.argv[2:]):
