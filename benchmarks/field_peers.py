@@ -23,7 +23,7 @@ from pinprick.surrogates import PUBLIC
 from pinprick.surrogates.backbones import Backbone
 from pinprick.surrogates.own import in_older_operators
 
-HOP_SKIP_JUMP_INPUTS, BSR_INPUTS = 6, 40
+HOP_SKIP_JUMP_INPUTS, BSR_INPUTS = 6, 20
 
 
 class SpentError(Exception):
@@ -136,7 +136,7 @@ def bsr() -> None:
     outcomes = fooled(ours, 10)
     each = (time.process_time() - start) / len(outcomes)
     row("`--surrogate public`", len(outcomes), rate(outcomes), f"{each:.1f}")
-    for copies in (2, 6):
+    for copies in (2, 5):
         attack = SteppingBSR(team, lambda x: x, torch.device("cpu"), eps, num_scale=copies)
         start, attacked = time.process_time(), [s for s in ours.samples if s.attacked]
         outcomes = {s.id: attack.fools(model, tensor(IMAGENET / s.id), s.label) for s in attacked}

@@ -20,7 +20,7 @@ from shared import RESNET, bare, chosen, fooled, heading, listed, measure, rate,
 import pinprick
 
 IMAGES, BUDGET, RADII = 10, 1000, (5, 10, 20)
-RACED_IMAGES, HANDICAP = 20, 50
+RACED_IMAGES, HANDICAP = 10, 50
 np.random.seed(0)  # noqa: NPY002 - both libraries draw from the global generator.
 
 
