@@ -113,3 +113,13 @@ def test_the_cells_around_a_class_hold_all_of_it(labels):
     drawn = [gauge_of(labels).some_class(rng) for _ in range(40)]
     assert {label for label, _ in drawn} == set(np.unique(labels).tolist())
     assert all(cells[labels == label].all() for label, cells in drawn)
+
+
+def test_stripes_that_a_stride_of_two_turns_into_a_flat_colour_are_found():
+    def strided(batch):
+        rows = batch.mean(axis=(2, 3))
+        shift = np.abs(rows[:, ::2].mean(axis=1) - rows[:, 1::2].mean(axis=1))
+        return np.broadcast_to(shift[:, None, None] < 15, batch.shape[:3]).astype(int)
+
+    grey = np.full((12, 64, 64, 3), 128, np.uint8)
+    assert pinprick.run(strided, grey, task="segmentation", budget=100).fooling_rate > 0.5

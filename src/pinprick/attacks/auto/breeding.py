@@ -38,15 +38,17 @@ BREADTH = trait("breadth", {"one thing": 1.0, "conv": 1.3, "attention": 1.0})
 FAMILY_FATIGUE = 0.75
 """Each use on this input makes a family this much less likely to be next."""
 
-PERIODS = {
-    family: trait(f"{family} period", dict.fromkeys((2.5, 3.2, 4, 5, 6.5, 8, 11, 15, 20), 1.0))
-    for family in ("grating", "stripes")
-}
-"""In pixels, about a quarter apart, from the finest that a grid holds."""
+_PERIODS = dict.fromkeys((2.5, 3.2, 4, 5, 6.5, 8, 11, 15, 20), 1.0)
+"""In pixels, about a quarter apart."""
+PERIODS = {family: trait(f"{family} period", _PERIODS) for family in ("grating", "stripes")}
+FINEST = 2
+"""A stride of two turns such stripes into a flat colour, which upsets light networks most."""
+DENSE_PERIODS = PERIODS | {"stripes": trait("stripes period", {FINEST: 3.0} | _PERIODS)}
 ANGLE = trait("angle", dict.fromkeys((30, 60, 120, 150), 1.0))
 AXIS = trait("angle", {"vertical": 1.5, "horizontal": 1.0})
 COLOURS = {"grey": (1, 1, 1), "green": (-1, 1, -1), "red": (1, -1, -1), "blue": (-1, -1, 1)}
 COLOUR = trait("colour", dict.fromkeys(COLOURS, 1.0))
+DENSE_COLOUR = trait("colour", dict.fromkeys(COLOURS, 1.0) | {"grey": 6.0})
 FOCUS = {
     "l2": trait("focus", {1.2: 1.0, 0.8: 1.5, 0.55: 1.2, 0.4: 0.7}),
     "linf": trait("focus", {3: 1.0}),
@@ -242,7 +244,9 @@ class Breeder:
     def _grating(self, family: str) -> tuple[Array, Genes]:
         """Stripes are gratings that lie exactly along an axis, as a network's strides do."""
         rng, pick = self.target.rng, self.selection.pick
-        period, colour = pick(PERIODS[family]), pick(COLOUR)
+        is_dense = self.target.worst_case
+        period = pick((DENSE_PERIODS if is_dense else PERIODS)[family])
+        colour = pick(DENSE_COLOUR if is_dense else COLOUR)
         if family == "stripes":
             angle = pick(AXIS) if self.shape[0] > 1 else AXIS.genes[0]
             tilt = 0.0 if angle.value == "vertical" else math.pi / 2
@@ -256,6 +260,9 @@ class Breeder:
         length = float(period.value) * rng.uniform(0.87, 1.15)
 
         def wave(angle: float) -> Array:
+            if period.value == FINEST:  # These work only if they fit the grid exactly.
+                phase = rng.choice((-1, 1)) * math.pi / 4
+                return patterns.grating(self.shape, FINEST, angle, weights, phase)
             return patterns.grating(self.shape, length, angle, weights, rng.uniform(0, 2 * math.pi))
 
         # Crossed waves peak on a lattice, which suits a ball of few entries.
