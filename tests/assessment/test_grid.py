@@ -7,6 +7,7 @@ from mock_server import serving
 
 import pinprick
 from pinprick.assessment.options import ACCESS_LEVELS
+from pinprick.assessment.runner import Runner
 
 QUICK = {"access": "scores", "budget": 12}
 
@@ -205,3 +206,15 @@ def test_a_detector_is_assessed_and_its_examples_keep_their_boxes(tmp_path):
     assert found.summary["by_class"]["0"]["fooled"] == 2
     exported = {path.read_text() for path in found.path.glob("boxes/*.txt")}
     assert exported == {"0 0.500000 0.500000 0.500000 0.500000\n"}
+
+
+def test_the_verdicts_size_is_tried_first_and_then_the_largest(monkeypatch):
+    tried, attack = [], Runner.attack
+
+    def noted(runner, name, *arguments):
+        tried.append(name)
+        return attack(runner, name, *arguments)
+
+    monkeypatch.setattr(Runner, "attack", noted)
+    pinprick.assess(linear, images(4), access="labels", budget=2)
+    assert tried[:5] == [f"linf {levels}/255 labels" for levels in (8, 16, 4, 2, 1)]

@@ -60,7 +60,8 @@ class Grid:
         """
         if level.may_refuse:
             return sizes
-        return sorted(sizes, key=lambda size: size != self.runner.ladder.reference)
+        largest_first = sizes[::-1]
+        return sorted(largest_first, key=lambda size: size != self.runner.ladder.reference)
 
     def add(self, step: Step, size: Size, level: Level) -> None:
         for position in sorted(step.with_status("fooled")):
