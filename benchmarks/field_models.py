@@ -12,11 +12,11 @@ from shared import WORK, listed
 from torch import Tensor, nn
 
 from pinprick.models.local import hubs
+from pinprick.surrogates.backbones import quickest_dtype
 
 RESNET, VIT = "timm:resnet50.tv_in1k", "hf:google/vit-base-patch16-224"
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-HAS_HALF = DEVICE == "cuda" or torch.cpu._is_avx512_bf16_supported()
-HALF = torch.bfloat16 if HAS_HALF else torch.float32
+HALF = quickest_dtype(DEVICE)
 """Half precision makes the benchmark about three times as quick, where the processor has it."""
 
 

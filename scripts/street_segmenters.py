@@ -9,6 +9,8 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
+from pinprick.surrogates.backbones import quickest_dtype
+
 # No EfficientNet-B3: that is the encoder of the U-Net which is kept for testing.
 BACKBONES = (
     "efficientnet_b0.ra_in1k",
@@ -22,7 +24,6 @@ BACKBONES = (
 )
 SKY, BUILDING, POLE, ROAD, PAVEMENT, TREE, SIGN, FENCE, CAR, WALKER, CYCLIST, VOID = range(12)
 STEPS, BATCH, CROP, STRIDE = 900, 4, 192, 4
-HAS_HALF = torch.cpu._is_avx512_bf16_supported()
 MEAN, DEVIATION = torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1), 0.226
 
 
@@ -75,7 +76,8 @@ class UNet(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         x = (images / 255 - MEAN.to(images.device)) / DEVIATION
         x = x.contiguous(memory_format=torch.channels_last)
-        with torch.autocast(x.device.type, torch.bfloat16, x.is_cuda or HAS_HALF):
+        has_half = quickest_dtype(x.device.type) == torch.bfloat16
+        with torch.autocast(x.device.type, torch.bfloat16, has_half):
             y, *skips = self.encoder(x)[::-1]
             for stage, skip in zip(self.decoder, skips, strict=False):
                 y = stage(torch.cat([nn.functional.interpolate(y, skip.shape[2:]), skip], 1))

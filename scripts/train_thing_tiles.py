@@ -22,7 +22,7 @@ import torch
 from torch import Tensor
 from train_tiles import load
 
-from pinprick.surrogates.backbones import Backbone
+from pinprick.surrogates.backbones import Backbone, viewed
 from pinprick.surrogates.views import View
 
 NETWORKS = (
@@ -133,7 +133,7 @@ def train(images: Tensor, networks: list[Backbone], name: str, recipe: Recipe) -
             (image / 255 + recipe.size * laid(tile, whole, rng)).clamp(0, 1)[None]
             for image in images[rng.integers(len(images), size=BATCH)]
         ]
-        views = [View.draw(rng, VIEW[0] / whole)(picture, VIEW) for picture in pictures]
+        views = [viewed(picture, View.draw(rng, VIEW[0] / whole), VIEW) for picture in pictures]
         gain = recipe.gain(networks[turn](torch.cat(views)).logits)
         (gradient,) = torch.autograd.grad(gain, tile)
         momentum = MOMENTUM * momentum + gradient / gradient.square().mean().sqrt()

@@ -32,7 +32,12 @@ class Pools:
 
 
 def choose_donors(
-    traits: Traits, settings: Settings, data: Dataset, given: Dataset | None, space: Space
+    traits: Traits,
+    settings: Settings,
+    data: Dataset,
+    given: Dataset | None,
+    space: Space,
+    has_scout: bool,
 ) -> Pools:
     targeted = bool(settings.goal.target) or data.items[0].target is not None
     fits = traits.donors_if == "helpful"
@@ -40,7 +45,7 @@ def choose_donors(
     sketches = fits and suits(space)
     if not traits.uses_donors or space.columns:
         return Pools()
-    if not (traits.donors_if == "always" or asked_for or sketches):
+    if not (traits.donors_if == "always" or asked_for or sketches or has_scout):
         return Pools()
 
     def sample(pool: Dataset) -> Dataset:
@@ -50,4 +55,4 @@ def choose_donors(
 
     # What is fitted needs the data's own classes as well as those of the donors.
     own = sample(data) if fits or not given else None
-    return Pools(given and sample(given), own, asked_for or sketches, asked_for)
+    return Pools(given and sample(given), own, asked_for or sketches or has_scout, asked_for)

@@ -22,6 +22,8 @@ from pinprick.goals.base import REFERENCE, Stop, Wishes
 from pinprick.models.pipeline import side_seen
 from pinprick.readings import AnyReading
 from pinprick.store.facts import Given, Settled
+from pinprick.surrogates.guides import MANY_CLASSES, Guide
+from pinprick.surrogates.scout import Scout
 
 TASKS_WITH_CLASSES = ("classification", "multilabel")
 """Those in which a whole input has a class, and so can stand for it."""
@@ -97,9 +99,8 @@ class Plan:
     def _size(self) -> Size:
         """`auto` searches a large picture in blocks, unless the answer says where things are."""
         prepared, size = self.prepared, self.prepared.size
-        is_placed = self.goal.stops is Stop.WORST_CASE or self.task == "detection"
         has_gradients = prepared.surrogates and prepared.surrogates.own
-        if prepared.attack.name != "auto" or is_placed or has_gradients:
+        if prepared.attack.name != "auto" or self._is_placed or has_gradients:
             return size
         return BlockSize(size.norm, size.text, side_seen(prepared.model))
 
@@ -114,6 +115,9 @@ class Plan:
     def _pools(self) -> Pools:
         """The donors, with their labels in the model's terms."""
         prepared, pools = self.prepared, self.prepared.donors
+        has_many = (self._class_count or 0) > MANY_CLASSES
+        if prepared.may_use_scout and has_many and not pools.is_asked_for:
+            return Pools()  # The scout need not aim, so it need not be fitted.
         if pools.needs_classes and prepared.references:
             own = pools.own and _all_of_class(pools.own, "other")
             return Pools(_all_of_class(prepared.references, REFERENCE), own)
@@ -127,16 +131,30 @@ class Plan:
         )
 
     def _access(self, pools: Pools) -> Access:
-        prepared = self.prepared
+        prepared, reduces = self.prepared, self.prepared.attack.traits.donors_if == "helpful"
         return Access(
             prepared.attack.sees_scores(
                 self.goal, self.reading.has_scores, prepared.settings.attack
             ),
             prepared.model.capabilities.takes_floats,
-            Donors(pools.datasets, prepared.saved.donors) if pools.datasets else None,
+            Donors(pools.datasets, prepared.saved.donors, reduces) if pools.datasets else None,
             prepared.surrogates,
-            self.goal.classes.count or len(prepared.data.labels) or None,
+            Guide(Scout(), is_published=True) if self._uses_scout else None,
+            self._class_count,
         )
+
+    @property
+    def _class_count(self) -> int | None:
+        return self.goal.classes.count or len(self.prepared.data.labels) or None
+
+    @property
+    def _is_placed(self) -> bool:
+        """Whether the answer says where things are."""
+        return self.goal.stops is Stop.WORST_CASE or self.task == "detection"
+
+    @property
+    def _uses_scout(self) -> bool:
+        return self.prepared.may_use_scout and not self._is_placed
 
     def _donor_label(self, label: Truth) -> Truth | None:
         """Donors may be of classes that the model does not have."""
@@ -153,6 +171,7 @@ class Plan:
         return Given(
             sees="scores" if self.experiment.access.scores else "labels",
             shipped_tiles=bool(chosen.get("tiles")) and len(prepared.space.extent) > 1,
+            scout=self._uses_scout,
             surrogates=prepared.surrogates.names if prepared.surrogates else [],
             donors=sum(len(pool.items) for pool in self.pools.datasets),
             learned_from_earlier_inputs=bool(learns) and len(self.data.items) > 1,

@@ -27,7 +27,7 @@ from pinprick.models import pipeline
 from pinprick.models.base import Model
 from pinprick.store import dictionaries
 from pinprick.store.facts import Facts
-from pinprick.surrogates import Surrogates
+from pinprick.surrogates import Surrogates, scout
 
 INSPECTED = 9
 """How many inputs stand for the data, where one alone could mislead."""
@@ -65,7 +65,12 @@ class Preparation:
         self.size = Size.choose(options.norm, options.eps, self.space)
         self.attack.check_space(self.space)
         given = None if objects.donors is None else Dataset.open(objects.donors, needs)
-        self.donors = choose_donors(self.attack.traits, settings, self.data, given, self.space)
+        parts = (self.attack.parameters.get(part) for part in ("tiles", "scout"))
+        is_default = self.attack.name == "auto" and all(parts) and not objects.surrogates
+        self.may_use_scout = is_default and scout.suits(self.space)
+        self.donors = choose_donors(
+            self.attack.traits, settings, self.data, given, self.space, self.may_use_scout
+        )
         if not self.donors.datasets:
             refuse_unused(options, "donors", f"{self.attack.name} with this goal and data")
         self.references = (

@@ -291,8 +291,8 @@ class Session:
         dictionary, donors = queue.learned(len(plan.data.items)), plan.experiment.access.donors
         if not dictionary.overall:
             return
-        pool = donors.pool if donors else self.prepared.saved.donors
-        names = (source.donor for source in dictionary.winners() if isinstance(source, Borrowed))
+        names = [source.donor for source in dictionary.winners() if isinstance(source, Borrowed)]
+        pool = donors.pool if donors and names else self.prepared.saved.donors
         winners = {name: pool[name] for name in names if name in pool}
         self.database.keep_file(
             "dictionary", dictionaries.encode(dictionaries.Saved(dictionary, winners))

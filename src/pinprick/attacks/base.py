@@ -14,6 +14,7 @@ from pinprick.core.settings import Norm
 from pinprick.core.space import Array, Space
 from pinprick.goals.base import Aim, Answer
 from pinprick.surrogates import Surrogates
+from pinprick.surrogates.guides import Guide
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +43,8 @@ class Access:
     """Whether the model takes points between the levels of an 8-bit image."""
     donors: Donors | None = None
     surrogates: Surrogates | None = None
+    scout: Guide | None = None
+    """The small surrogate that ships with pinprick, where it suits the data and the task."""
     class_count: int | None = None
     """How many classes the model has, as far as that is known."""
 

@@ -11,6 +11,7 @@ import numpy as np
 import xxhash
 
 from pinprick.attacks.patterns import resized
+from pinprick.core.blocks import can_reduce, reduced
 from pinprick.core.errors import SampleError
 from pinprick.core.labels import Label, Truth, same
 from pinprick.core.space import Array, Space
@@ -20,6 +21,8 @@ from pinprick.surrogates.briefs import Example
 
 MOST_ENTRIES = 100_000_000
 """Bounds the pool's memory when its pictures are large."""
+LEAST_SIDE = 224
+"""A reduced picture keeps at least what a surrogate sees of it."""
 TOLERANCE = 1e-2
 """Closer convergence moves the sparse part by less than rounding to the ball does."""
 
@@ -55,8 +58,11 @@ def taking_turns[T](things: Iterable[T], kind: Callable[[T], object]) -> list[T]
 
 
 class Donors:
-    def __init__(self, datasets: Sequence[Dataset], saved: dict[str, Donor]) -> None:
-        self.datasets, self.saved = datasets, saved
+    def __init__(
+        self, datasets: Sequence[Dataset], saved: dict[str, Donor], reduces: bool = False
+    ) -> None:
+        """With `reduces`, large pictures are kept small, so that many of them fit."""
+        self.datasets, self.saved, self.reduces = datasets, saved, reduces
         self._parts: dict[tuple[object, ...], Array] = {}
         self._fitted: dict[object, Any] = {}
 
@@ -72,7 +78,7 @@ class Donors:
                     loaded = dataset.load(item).loaded
                 except SampleError:
                     continue
-                picture = picture_of(loaded.space.to_point(loaded.row), loaded.space)
+                picture = self._picture(loaded.row, loaded.space)
                 label = None if item.label is None else str(item.label)
                 name = f"{item.id} #{_digest(picture)[:6]}"
                 pool[name] = Donor(picture, label, _classes(item.label))
@@ -120,6 +126,11 @@ class Donors:
             if key[0] in self._digests.values():  # Any other picture will not be seen again.
                 self._parts[key] = part
         return part
+
+    def _picture(self, row: Array, space: Space) -> Array:
+        if self.reduces and can_reduce(space) and (width := min(space.extent) // LEAST_SIDE) > 1:
+            return reduced(row, width)
+        return picture_of(space.to_point(row), space)
 
     @cached_property
     def _by_classes(self) -> dict[tuple[Label, ...], list[str]]:

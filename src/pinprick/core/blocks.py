@@ -23,6 +23,16 @@ BLOCKS_A_PIXEL = 2
 """Along each side of a pixel that the model sees. With one, attacks seem to be weaker."""
 
 
+def can_reduce(space: Space) -> bool:
+    return space.dtype == np.uint8 and len(space.shape) == 3 and space.channel_axis == 2
+
+
+def reduced(row: Array, width: int) -> Array:
+    """The mean of each block of pixels."""
+    planes = (Image.fromarray(plane).reduce(width) for plane in np.moveaxis(row, 2, 0))
+    return np.dstack(list(map(np.asarray, planes)))
+
+
 @dataclass(frozen=True)
 class BlockSize(Size):
     """The same size, with balls in which a picture is searched nearer to the model's resolution."""
@@ -32,8 +42,8 @@ class BlockSize(Size):
 
     def width(self, space: Space) -> int:
         """Of a block, in pixels."""
-        is_picture = space.dtype == np.uint8 and len(space.shape) == 3 and space.channel_axis == 2
-        if not is_picture or self.norm == "l0" or math.prod(space.extent) <= MOST_PIXELS_SEARCHED:
+        is_small = math.prod(space.extent) <= MOST_PIXELS_SEARCHED
+        if is_small or self.norm == "l0" or not can_reduce(space):
             return 1
         side = max(USUAL_SIDE, BLOCKS_A_PIXEL * (self.side_seen or 0))
         return max(1, min(space.extent) // side)
@@ -41,8 +51,7 @@ class BlockSize(Size):
     def around(self, row: Array, space: Space) -> Ball:
         if (width := self.width(space)) == 1:
             return super().around(row, space)
-        planes = (Image.fromarray(plane).reduce(width) for plane in np.moveaxis(row, 2, 0))
-        centre = np.dstack(list(map(np.asarray, planes))).astype(np.float32)
+        centre = reduced(row, width).astype(np.float32)
         centre.flags.writeable = False
         fields: dict[str, Any] = vars(space) | {"shape": centre.shape}
         blocks = BlockSpace(**fields, original=row, centre=centre, width=width, norm=self.norm)

@@ -91,7 +91,9 @@ def given(summary: Summary) -> str:
     parts = [
         "scores" if facts.sees == "scores" else "labels only",
         "patterns learned on other networks" if facts.shipped_tiles else "no learned patterns",
-        f"surrogates ({', '.join(facts.surrogates)})" if facts.surrogates else "no surrogates",
+        facts.scout and "the scout, a small built-in surrogate",
+        facts.surrogates and f"surrogates ({', '.join(facts.surrogates)})",
+        not (facts.scout or facts.surrogates) and "no surrogates",
         facts.donors and count(facts.donors, "donor"),
         facts.saved_dictionary and "a saved dictionary",
         ("what it learned" if facts.learned_from_earlier_inputs else "nothing")

@@ -13,6 +13,7 @@ class Given(msgspec.Struct, frozen=True, kw_only=True):
 
     sees: str
     shipped_tiles: bool
+    scout: bool = False
     surrogates: list[str]
     donors: int
     learned_from_earlier_inputs: bool

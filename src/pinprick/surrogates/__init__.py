@@ -9,9 +9,9 @@ from pinprick.core.extras import require
 from pinprick.core.settings import ModelOptions
 from pinprick.core.space import Array, Space
 from pinprick.models.base import Model
+from pinprick.surrogates.guides import Guide
 
 if TYPE_CHECKING:
-    from pinprick.surrogates.guides import Guide
     from pinprick.surrogates.own import OwnNetwork
 
 PUBLIC = (
@@ -49,11 +49,14 @@ class Surrogates:
     @cached_property
     def guides(self) -> dict[str, Guide]:
         """By name. Modules of one class share theirs, so they are numbered."""
-        from pinprick.surrogates.guides import open_guide
+        from pinprick.surrogates.backbones import Backbone, published
 
         guides: dict[str, Guide] = {}
         for number, network in enumerate(self.networks, 1):
-            guide = open_guide(network, self.device, self.extent)
+            if isinstance(network, str) and network.startswith(("timm:", "hf:")):
+                guide = Guide(published(network, self.device), is_published=True)
+            else:
+                guide = Guide(Backbone(network, self.device, self.extent), is_published=False)
             guides[f"{guide.name} {number}" if guide.name in guides else guide.name] = guide
         return guides
 

@@ -1,30 +1,27 @@
 """A surrogate network, opened up to show its middle features, its last features and its logits."""
 
 import copy
+import functools
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
+import numpy as np
 import torch
+from torch.nn import functional
 
 from pinprick.core.errors import InputError, describe
 from pinprick.core.labels import ClassNames
+from pinprick.core.space import Array
 from pinprick.core.userfile import UserObject
 from pinprick.models.local import hubs
 from pinprick.models.local.torch_module import device_named
+from pinprick.surrogates.networks import Activations, Pullback, Size
+from pinprick.surrogates.smoothing import smooth_gradients
+from pinprick.surrogates.views import View
 
 COARSEST_STRIDE = 16
 """Features on a coarser grid than this are too particular to one network to carry over."""
 USUAL_SIZE = (224, 224)
-
-type Size = tuple[int, ...]
-
-
-class Activations(NamedTuple):
-    middle: Any
-    """N x C x places."""
-    features: Any = None
-    """N x C: what the last layer is given, or else the output itself."""
-    logits: Any = None
 
 
 class _TappedError(Exception):
@@ -39,8 +36,7 @@ class Backbone:
         self.name, network, self.fixed_size, self.class_names = _open(model, extent)
         self.device = device_named(device)
         # Only a direction is wanted of a surrogate, so half precision loses nothing that counts.
-        half = self.device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
-        self.dtype = torch.bfloat16 if half else torch.float32
+        self.dtype = quickest_dtype(self.device.type)
         self.network = network.to(self.device, self.dtype, memory_format=torch.channels_last)
         self._seen: dict[str, Any] = {}
         self._whole = True
@@ -52,7 +48,24 @@ class Backbone:
         if last is not None:
             last.register_forward_pre_hook(self._keep_features)
 
+    def look(
+        self, picture: Array, view: View, size: Size, whole: bool = True
+    ) -> tuple[Activations, Pullback]:
+        x = torch.tensor(picture, dtype=torch.float32, device=self.device, requires_grad=True)
+        with torch.enable_grad():
+            tensors: Any = self(viewed(x.permute(2, 0, 1)[None], view, size), whole)
+
+        def pullback(slopes: Activations) -> Array:
+            used = [n for n, slope in enumerate(slopes) if slope is not None]
+            weights = [x.new_tensor(slopes[n])[None] for n in used]
+            (found,) = torch.autograd.grad([tensors[n] for n in used], x, weights)
+            return np.ascontiguousarray(found.nan_to_num().cpu())
+
+        values = (tensor[0].numpy(force=True) for tensor in tensors if tensor is not None)
+        return Activations(*values), pullback
+
     def __call__(self, pictures: Any, whole: bool = True) -> Activations:
+        """As tensors, for a batch of N x C x H x W."""
         self._seen, self._whole = {}, whole
         try:
             output = _first(self.network(self._prepared(pictures))).flatten(1).float()
@@ -89,6 +102,25 @@ class Backbone:
             m for m, out in tensors if isinstance(m, torch.nn.Linear) and out is tensors[-1][1]
         )
         return _middle_block(self.network, tensors, size), next(heads, None)
+
+
+@functools.lru_cache(8)
+def published(name: str, device: str | None) -> Backbone:
+    """A hub's network is loaded once in a process, however many runs use it."""
+    backbone = Backbone(name, device)
+    smooth_gradients(backbone.network)
+    return backbone
+
+
+def quickest_dtype(device_type: str) -> Any:
+    has_half = device_type == "cuda" or torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if has_half else torch.float32
+
+
+def viewed(pictures: Any, view: View, size: Size) -> Any:
+    grid = functional.affine_grid(pictures.new_tensor([view.matrix]), (1, 1, *size), False)
+    grid = grid.expand(len(pictures), -1, -1, -1)
+    return functional.grid_sample(pictures, grid, "bilinear", "reflection", align_corners=False)
 
 
 def _open(model: Any, extent: Size) -> tuple[str, Any, Size | None, ClassNames | None]:

@@ -1,28 +1,24 @@
 """A surrogate fitted to the user's task, and the gradient that it suggests for one input."""
 
-import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import partial
 
 import numpy as np
-import torch
-from torch.nn import functional
 
 from pinprick.core.labels import Classes
 from pinprick.core.space import Array
-from pinprick.surrogates.backbones import Activations, Backbone, Size
 from pinprick.surrogates.briefs import Brief, Example
 from pinprick.surrogates.heads import FittedHead, Head, OwnHead
-from pinprick.surrogates.smoothing import smooth_gradients
+from pinprick.surrogates.networks import Activations, Network, Size
 from pinprick.surrogates.views import View
 
-VIEW_SIDE, DENSE_VIEW_SIDE = 176, 320
-"""A smaller view costs less; at these, the steps that it saves are worth more than its detail."""
+VIEW_SIDE, DENSE_VIEW_SIDE = 224, 320
+"""A smaller view costs less, but its textures then come out at the wrong scale for the model."""
 ENLARGEMENT = 3
 """ImageNet networks see little in a thumbnail unless it is enlarged."""
-PATCH = 16
-"""A transformer takes only sides that are multiples of this."""
+STRIDE = 32
+"""The sides of a view are multiples of this, as a network's coarsest maps need."""
 FITTED_PIXELS = 96 * VIEW_SIDE**2
 """A head is fitted on about a hundred photographs, or on more thumbnails."""
 FIRST_LOOK = 16
@@ -33,36 +29,35 @@ LABEL_WEIGHT = 0.15
 """A margin in logits against a cosine of features, where both are pursued."""
 OWN_CLASS_WEIGHT = 0.3
 """Reaching a chosen class owes more to raising it than to lowering the right one."""
+VIGOUR = 1.0
 MILD_VIGOUR = 0.4
 """Disturbed features are particular to a place, so they are sought through milder views."""
 OWN_VIGOUR = 0.15
 """A user's network may never have seen its pictures zoomed, turned or mirrored."""
 
-Gradient = Callable[[Array, np.random.Generator], Array]
+type Gradient = Callable[[Array, np.random.Generator], Array]
+type Gain = Callable[[Activations], Activations]
+"""Something to raise, given as its slopes at these activations."""
 
 
 class Guide:
-    def __init__(self, backbone: Backbone, is_published: bool) -> None:
-        self.backbone, self.name, self.is_published = backbone, backbone.name, is_published
+    def __init__(self, network: Network, is_published: bool) -> None:
+        self.network, self.name, self.is_published = network, network.name, is_published
         self._fitted: tuple[Sequence[Example], Head | None] | None = None
 
     def gradient_for(self, brief: Brief) -> Gradient:
         """From a picture in [0, 1] to the gradient of the goal, through a random view each time."""
-        clean, size = self._tensor(brief.clean), self._view_size(brief)
-        margin, disturbs = (None, True) if brief.is_dense else self._margin(brief, clean, size)
-        vigour = MILD_VIGOUR if disturbs else 1.0
+        size, look = self._view_size(brief.clean, brief.is_dense), self.network.look
+        gain, disturbs = (None, True) if brief.is_dense else self._gain(brief, size)
 
         def gradient(picture: Array, rng: np.random.Generator) -> Array:
-            x, view = self._tensor(picture).requires_grad_(), self._view(rng, vigour)
-            with torch.no_grad():
-                before = disturbs and self.backbone(view(clean, size), whole=False)
-            with torch.enable_grad():
-                seen = self.backbone(view(x, size), whole=margin is not None)
-                gain = margin(seen) * LABEL_WEIGHT if margin else 0
-                if before:
-                    gain -= torch.cosine_similarity(seen.middle, before.middle).mean()
-                (found,) = torch.autograd.grad(gain, x)
-            return np.ascontiguousarray(found[0].nan_to_num().permute(1, 2, 0).cpu())
+            view = self._view(rng, MILD_VIGOUR if disturbs else VIGOUR)
+            seen, pullback = look(picture, view, size, whole=gain is not None)
+            slopes = gain(seen) if gain else Activations()
+            if disturbs:
+                before, _ = look(brief.clean, view, size, whole=False)
+                slopes = slopes._replace(middle=_apart(seen.middle, before.middle))
+            return pullback(slopes)
 
         return gradient
 
@@ -71,82 +66,87 @@ class Guide:
             return View.draw(rng, vigour=vigour)
         return View.draw(rng, vigour=OWN_VIGOUR, mirrors=False)
 
-    def _margin(
-        self, brief: Brief, clean: Any, size: Size
-    ) -> tuple[Callable[[Activations], Any], bool]:
+    def _gain(self, brief: Brief, size: Size) -> tuple[Gain | None, bool]:
         """What to raise, and whether to disturb the middle features as well."""
-        with torch.no_grad():
-            seen = self.backbone(View()(clean, size))
-        head = self._head(brief.examples, size) if brief.away or brief.toward else None
+        seen, _ = self.network.look(brief.clean, View(), size)
+        has_classes = bool(brief.away or brief.toward)
+        head = self._head(brief.examples) if has_classes else None
         away, toward = (
             [i for label in labels if head and (i := head.index(label)) is not None]
             for labels in (brief.away, brief.toward)
         )
         if head and toward:
-            return lambda now: _toward(head.scores(now)[0], toward, away), False
+            return _of_scores(head, partial(_toward, toward, away)), False
         if head and away:
-            scores = head.scores(seen)[0]
+            scores = head.scores(seen)
             weakest = min(away, key=scores.__getitem__)  # Of several tags, one is enough.
-            return lambda now: _away(head.scores(now)[0], weakest), len(scores) > MANY_CLASSES
-        if seen.logits.shape[1] > 1 and (brief.away or brief.toward):
-            return lambda now: _away(now.logits[0], int(seen.logits.argmax())), True
-        weight = -1 / LABEL_WEIGHT
-        return lambda now: weight * torch.cosine_similarity(now.features, seen.features)[0], True
+            return _of_scores(head, partial(_away, weakest)), len(scores) > MANY_CLASSES
+        if has_classes and (own := _own_head(self.network, seen)):
+            return _of_scores(own, partial(_away, int(own.scores(seen).argmax()))), True
+        return lambda now: Activations(features=_apart(now.features, seen.features)), True
 
-    def _head(self, examples: Sequence[Example], size: Size) -> Head | None:
+    def _head(self, examples: Sequence[Example]) -> Head | None:
         """Fitted at first use, and kept for as long as the examples are the same."""
         if self._fitted is None or self._fitted[0] is not examples:
-            self._fitted = examples, self._fit(examples[: FITTED_PIXELS // math.prod(size)], size)
+            self._fitted = examples, self._fit(examples) if examples else None
         return self._fitted[1]
 
-    @torch.no_grad()  # type: ignore[untyped-decorator]
-    def _fit(self, examples: Sequence[Example], size: Size) -> Head | None:
-        labels, features = [example.classes for example in examples], []
-        for start in range(0, len(examples), FIRST_LOOK):
-            pictures = (self._tensor(e.picture / 255) for e in examples[start : start + FIRST_LOOK])
-            seen = self.backbone(torch.cat([_resized(picture, size) for picture in pictures]))
-            own = OwnHead(Classes(self.backbone.class_names, seen.logits.shape[1]))
-            if not start and own.fits(seen.logits, labels[:FIRST_LOOK]):
-                return own
-            features.append(seen.features)
-        return FittedHead(torch.cat(features), labels) if len(set(labels)) > 1 else None
+    def _fit(self, examples: Sequence[Example]) -> Head | None:
+        size = self._view_size(examples[0].picture)
+        examples = examples[: FITTED_PIXELS // math.prod(size)]
+        labels = [example.classes for example in examples]
 
-    def _view_size(self, brief: Brief) -> Size:
-        height, width = brief.clean.shape[:2]
+        def look(example: Example) -> Activations:
+            return self.network.look(example.picture / np.float32(255), View(), size)[0]
+
+        seen = [*map(look, examples[:FIRST_LOOK])]
+        if (own := _own_head(self.network, seen[0])) and own.fits(seen, labels[:FIRST_LOOK]):
+            return own
+        if len(set(labels)) == 1:
+            return None
+        seen += map(look, examples[FIRST_LOOK:])
+        return FittedHead(np.array([one.features for one in seen]), labels)
+
+    def _view_size(self, picture: Array, is_dense: bool = False) -> Size:
+        height, width = picture.shape[:2]
         side = math.sqrt(height * width)
-        zoom = min(ENLARGEMENT, (DENSE_VIEW_SIDE if brief.is_dense else VIEW_SIDE) / side)
-        free = tuple(max(2, round(n * zoom / PATCH)) * PATCH for n in (height, width))
-        return self.backbone.fixed_size or free
-
-    def _tensor(self, picture: Array) -> Any:
-        values = torch.tensor(picture, dtype=torch.float32, device=self.backbone.device)
-        return values.permute(2, 0, 1)[None]
+        zoom = min(ENLARGEMENT, (DENSE_VIEW_SIDE if is_dense else VIEW_SIDE) / side)
+        free = tuple(max(1, round(n * zoom / STRIDE)) * STRIDE for n in (height, width))
+        return self.network.fixed_size or free
 
 
-def open_guide(model: Any, device: str | None, extent: Size) -> Guide:
-    """A hub's network is loaded once in a process, however many runs use it."""
-    if isinstance(model, str) and model.startswith(("timm:", "hf:")):
-        return Guide(_published(model, device), is_published=True)
-    return Guide(Backbone(model, device, extent), is_published=False)
+def _own_head(network: Network, seen: Activations) -> OwnHead | None:
+    count = 0 if seen.logits is None else len(seen.logits)
+    return OwnHead(Classes(network.class_names, count)) if count > 1 else None
 
 
-@functools.lru_cache(8)
-def _published(name: str, device: str | None) -> Backbone:
-    backbone = Backbone(name, device)
-    smooth_gradients(backbone.network)
-    return backbone
+def _of_scores(head: Head, slopes: Callable[[Array], Array]) -> Gain:
+    return lambda seen: head.pullback(LABEL_WEIGHT * slopes(head.scores(seen)))
 
 
-def _away(scores: Any, own: int) -> Any:
-    others = torch.cat([scores[:own], scores[own + 1 :]])
-    return (others.logsumexp(0) if len(others) else 0) - scores[own]
+def _away(own: int, scores: Array) -> Array:
+    """The slopes of the other classes' soft maximum, less the score of the input's own."""
+    slopes = _shares(scores, [index for index in range(len(scores)) if index != own])
+    slopes[own] = -1
+    return slopes
 
 
-def _toward(scores: Any, wanted: list[int], own: list[int]) -> Any:
-    return scores[wanted].logsumexp(0) - OWN_CLASS_WEIGHT * scores[own].sum()
+def _toward(wanted: list[int], own: list[int], scores: Array) -> Array:
+    slopes = _shares(scores, wanted)
+    slopes[own] -= OWN_CLASS_WEIGHT
+    return slopes
 
 
-def _resized(picture: Any, size: Size) -> Any:
-    return functional.interpolate(picture, size, mode="bilinear", antialias=True).expand(
-        1, 3, *size
-    )
+def _shares(scores: Array, among: list[int]) -> Array:
+    """A softmax among these classes alone."""
+    shares = np.zeros_like(scores)
+    shares[among] = np.exp(scores[among] - scores[among].max(initial=-np.inf))
+    return np.asarray(shares / max(1, shares.sum()))
+
+
+def _apart(now: Array | None, before: Array | None) -> Array:
+    """The slopes that lower the mean cosine of two sets of vectors, which are columns."""
+    assert now is not None and before is not None
+    length, other = (np.linalg.norm(vectors, axis=0) + 1e-8 for vectors in (now, before))
+    now, before = now / length, before / other
+    return np.asarray(((now * before).sum(axis=0) * now - before) / (length * length.size))

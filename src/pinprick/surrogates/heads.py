@@ -2,17 +2,20 @@
 
 import contextlib
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
-import torch
+import numpy as np
+from threadpoolctl import threadpool_limits
 
 from pinprick.core.errors import InputError
 from pinprick.core.labels import Classes, Label, plain
-from pinprick.surrogates.backbones import Activations
+from pinprick.core.space import Array
+from pinprick.numerics.ridge import ridge
+from pinprick.surrogates.networks import Activations
 
 LEAST_AGREEMENT = 0.3
 """A network that names so many of the examples rightly has the user's classes, in their order."""
-RIDGE = 1.0
+RIDGE = 2.0
 """Against the features' mean square. Less fits the examples better, and carries over worse."""
 SHARPNESS = 8.0
 """Makes a fitted head's scores, which are about 0 or 1, as far apart as logits."""
@@ -21,7 +24,10 @@ SHARPNESS = 8.0
 class Head(Protocol):
     def index(self, label: Label) -> int | None: ...
 
-    def scores(self, seen: Activations) -> Any: ...
+    def scores(self, seen: Activations) -> Array: ...
+
+    def pullback(self, slopes: Array) -> Activations:
+        """From slopes along the scores to slopes along the network's activations."""
 
 
 class OwnHead:
@@ -33,32 +39,36 @@ class OwnHead:
             return int(self.classes.find(label))
         return None
 
-    def scores(self, seen: Activations) -> Any:
-        return seen.logits
+    def scores(self, seen: Activations) -> Array:
+        return np.asarray(seen.logits)
 
-    def fits(self, logits: Any, labels: Sequence[tuple[Label, ...]]) -> bool:
-        pairs = zip(logits.argmax(1).tolist(), labels, strict=True)
+    def pullback(self, slopes: Array) -> Activations:
+        return Activations(logits=slopes)
+
+    def fits(self, seen: Sequence[Activations], labels: Sequence[tuple[Label, ...]]) -> bool:
+        pairs = zip((int(self.scores(one).argmax()) for one in seen), labels, strict=True)
         hits = [answer for answer, own in pairs if answer in map(self.index, own)]
         # A network that always gives one answer agrees with a class by accident.
         varied = len(set(hits)) > 1 or len(set(labels)) == 1
-        return logits.shape[1] > 1 and varied and len(hits) >= LEAST_AGREEMENT * len(labels)
+        return varied and len(hits) >= LEAST_AGREEMENT * len(labels)
 
 
 class FittedHead:
-    """Ridge regression from the last features to the classes, solved among the examples."""
+    """Ridge regression from the last features to the classes."""
 
-    def __init__(self, features: Any, labels: Sequence[tuple[Label, ...]]) -> None:
+    def __init__(self, features: Array, labels: Sequence[tuple[Label, ...]]) -> None:
         keys = [set(map(plain, own)) for own in labels]
         self.indices = {key: index for index, key in enumerate(sorted(set().union(*keys)))}
-        wanted = features.new_tensor([[key in own for key in self.indices] for own in keys])
+        wanted = np.array([[key in own for key in self.indices] for own in keys], np.float32)
         self.mean = features.mean(0)
-        centred = features - self.mean
-        kernel = centred @ centred.T
-        kernel.diagonal().add_(RIDGE * kernel.diagonal().mean() + 1e-12)
-        self.weights = SHARPNESS * centred.T @ torch.linalg.solve(kernel, wanted - wanted.mean(0))
+        with threadpool_limits(1):  # The last bits of a sum would otherwise depend on the cores.
+            self.weights = SHARPNESS * ridge(features - self.mean, wanted - wanted.mean(0), RIDGE).T
 
     def index(self, label: Label) -> int | None:
         return self.indices.get(plain(label))
 
-    def scores(self, seen: Activations) -> Any:
-        return (seen.features - self.mean) @ self.weights
+    def scores(self, seen: Activations) -> Array:
+        return np.asarray(np.vecdot(self.weights, seen.features - self.mean))
+
+    def pullback(self, slopes: Array) -> Activations:
+        return Activations(features=np.vecdot(self.weights.T, slopes))

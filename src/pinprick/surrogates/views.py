@@ -1,11 +1,9 @@
 """Random views of a picture. What works through many of them carries over to other networks."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch.nn import functional
 
 WIDEST_ZOOM, USUAL_TURN = 1.45, 0.15
 """A factor either way, and radians. Milder views carried over less to transformers."""
@@ -14,7 +12,7 @@ WIDEST_ZOOM, USUAL_TURN = 1.45, 0.15
 class View(NamedTuple):
     """An affine map from the view to the picture, in which each axis runs from -1 to 1."""
 
-    matrix: tuple[tuple[float, float, float], tuple[float, float, float]] = ((1, 0, 0), (0, 1, 0))
+    matrix: tuple[tuple[float, ...], tuple[float, ...]] = ((1, 0, 0), (0, 1, 0))
 
     @classmethod
     def draw(
@@ -30,8 +28,6 @@ class View(NamedTuple):
         cos, sin = width * math.cos(angle), width * math.sin(angle)
         return cls(((cos * mirror, -sin, across), (sin * mirror, cos, down)))
 
-    def __call__(self, pictures: Any, size: tuple[int, ...], mode: str = "bilinear") -> Any:
-        matrix = torch.tensor([self.matrix], dtype=pictures.dtype, device=pictures.device)
-        grid = functional.affine_grid(matrix, (1, 1, *size), align_corners=False)
-        grid = grid.expand(len(pictures), -1, -1, -1)
-        return functional.grid_sample(pictures, grid, mode, "reflection", align_corners=False)
+    def inverse(self) -> View:
+        first, second, _ = np.linalg.inv([*self.matrix, (0, 0, 1)]).tolist()
+        return View((tuple(first), tuple(second)))

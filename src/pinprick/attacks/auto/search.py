@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Mapping, Sequence
 
 from pinprick.attacks.auto import slope
 from pinprick.attacks.auto.breeding import Breeder, chance
@@ -15,12 +16,17 @@ from pinprick.attacks.climb import loss_of
 from pinprick.attacks.patterns import normalised
 from pinprick.attacks.sources import Gene
 from pinprick.core.space import Array
+from pinprick.surrogates import Surrogates
+from pinprick.surrogates.guides import Guide
 
 TRIES_AT_THE_EDGE = 12
 """Fresh patterns seldom succeed after this many have failed, so the search moves outside."""
 FRESH_EVERY = 10
-ROUNDS = 12
+OWN_ROUNDS = 12
 """By then an ascent has converged, and further rounds repeat its answer."""
+SURROGATE_ROUNDS = (3, 4, 6, 8, 12, 16, 20, 24, 28, 32, 32, 32)
+"""In steps. Most inputs fall to the first few, so only survivors pay for long rounds."""
+SCOUT_ROUNDS = (3, 3, 4, 4, 5, 6, 7, 8, 8)
 
 
 @attack(
@@ -31,10 +37,22 @@ ROUNDS = 12
     uses_surrogates=True,
     learns=True,
 )
-def auto(target: Target, *, tiles: bool = True, learn: bool = True, refine: bool = True) -> Search:
-    """Turning off `tiles`, `learn` or `refine` shows what each is worth."""
+def auto(
+    target: Target,
+    *,
+    tiles: bool = True,
+    scout: bool = True,
+    learn: bool = True,
+    refine: bool = True,
+) -> Search:
+    """Turning off a part shows what it is worth. Without `tiles`, the scout is off too."""
     breeder = Breeder(target, tiles=tiles, learn=learn)
-    guided = yield from _follow_gradients(breeder)
+    if target.access.surrogates:
+        guided = yield from _follow_surrogates(breeder, target.access.surrogates)
+    elif tiles and scout and target.access.scout:
+        guided = yield from _follow_guides(breeder, {"scout": target.access.scout}, SCOUT_ROUNDS)
+    else:
+        guided = None
     if not refine:
         yield from _sample(breeder, target.budget)
     elif target.clean.labels is not None or target.clean.objects:
@@ -46,23 +64,29 @@ def auto(target: Target, *, tiles: bool = True, learn: bool = True, refine: bool
         yield from _follow_scores(breeder, guided)
 
 
-def _follow_gradients(breeder: Breeder) -> Steps[Array | None]:
+def _follow_surrogates(breeder: Breeder, surrogates: Surrogates) -> Steps[Array | None]:
     """Returns the last direction, from which a search can go on."""
     target, direction = breeder.target, None
-    if not (surrogates := target.access.surrogates):
-        return None
     if surrogates.own:
-        for point in itertools.islice(white_box(target), ROUNDS):
+        for point in itertools.islice(white_box(target), OWN_ROUNDS):
             yield Candidate(point, ("the model's own gradients",))
             direction = point - target.x
     if surrogates.guides:
-        if not target.aim.toward:
-            yield from _sample(breeder, 1)  # It costs no gradients, and often suffices.
-        rounds = itertools.islice(transfer(target, breeder.selection), ROUNDS)
-        for attempt, (direction, genes) in enumerate(rounds, 1):
-            yield Candidate(target.ball.fill(direction), genes, chance(attempt))
-            if breeder.has_sketch:  # On thumbnails it may well beat networks made for photographs.
-                yield from _sample(breeder, 1)
+        direction = yield from _follow_guides(breeder, surrogates.guides, SURROGATE_ROUNDS)
+    return direction
+
+
+def _follow_guides(
+    breeder: Breeder, guides: Mapping[str, Guide], rounds: Sequence[int]
+) -> Steps[Array | None]:
+    target, direction = breeder.target, None
+    if not target.aim.toward:
+        yield from _sample(breeder, 1)  # It costs no gradients, and often suffices.
+    directions = transfer(target, breeder.selection, guides, rounds)
+    for attempt, (direction, genes) in enumerate(directions, 1):
+        yield Candidate(target.ball.fill(direction), genes, chance(attempt))
+        if breeder.has_sketch:  # On thumbnails it may well beat networks made for photographs.
+            yield from _sample(breeder, 1)
     return direction
 
 

@@ -15,6 +15,7 @@ from pinprick.attacks.patterns import normalised, resized
 from pinprick.core.balls import signs
 from pinprick.core.labels import Label, plain
 from pinprick.core.space import Array, Space
+from pinprick.numerics.ridge import ridge
 from pinprick.surrogates.briefs import Example
 
 SIDE, CELLS = 32, 4
@@ -66,8 +67,8 @@ class Sketch:
         self.classes = sorted(set().union(*keys))
         wanted = np.array([[key in own for key in self.classes] for own in keys], np.float32)
         self.mean = features.mean(axis=0)
-        self.weights = _ridge(
-            features - self.mean, (wanted - wanted.mean(axis=0)).repeat(2, axis=0)
+        self.weights = ridge(
+            features - self.mean, (wanted - wanted.mean(axis=0)).repeat(2, axis=0), RIDGE
         )
 
     def directions(
@@ -127,13 +128,3 @@ def _filters(patches: list[Array], grain: Grain) -> Array:
     whitening = axes / np.sqrt(variances + grain.softening) @ axes.T
     chosen = np.random.default_rng(0).choice(sample, grain.filters) @ whitening
     return np.asarray(whitening @ (chosen.T / (np.linalg.norm(chosen, axis=1) + 1e-9)))
-
-
-def _ridge(features: Array, wanted: Array) -> Array:
-    """Solved among the examples or among the features, whichever are fewer."""
-    few = len(features) < features.shape[1]
-    gram = features @ features.T if few else features.T @ features
-    gram.flat[:: len(gram) + 1] += RIDGE * np.trace(gram) / len(features) + 1e-12
-    if few:
-        return np.asarray(features.T @ np.linalg.solve(gram, wanted))
-    return np.linalg.solve(gram, features.T @ wanted)

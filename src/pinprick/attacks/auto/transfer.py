@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 
@@ -15,9 +15,8 @@ from pinprick.attacks.patterns import normalised, resized
 from pinprick.core.balls import Ball
 from pinprick.core.space import Array
 from pinprick.surrogates.briefs import Brief
+from pinprick.surrogates.guides import Guide
 
-FIRST_STEPS, MOST_STEPS = 4, 32
-"""Most inputs fall to the first few steps, so rounds grow, and only survivors pay for long ones."""
 MOMENTUM = 0.8
 FIRST_RATE, LAST_RATE, SETTLING = 0.6, 0.15, 10
 """Bold steps fill the ball at once, and finer ones carry over better. `SETTLING` is in steps."""
@@ -29,23 +28,23 @@ LEAD_FATIGUE = 0.4
 """A surrogate that has led and failed on this input soon gives way."""
 
 
-def transfer(target: Target, selection: Selection) -> Iterator[tuple[Array, Genes]]:
-    """Directions from one momentum ascent, a round of steps apart.
+def transfer(
+    target: Target, selection: Selection, guides: Mapping[str, Guide], rounds: Iterable[int]
+) -> Iterator[tuple[Array, Genes]]:
+    """Directions from one momentum ascent, one after each round of so many steps.
 
     One surrogate leads each round and takes the credit, so the run learns which the model follows.
     """
-    assert target.access.surrogates is not None
-    guides = target.access.surrogates.guides
     ball, rng = _working_ball(target), target.rng
     brief = brief_of(target, ball.centre)
     gradient_of = cache(lambda name: guides[name].gradient_for(brief))
     leads = trait("surrogate", {name: 1.0 if n else FIRST_PRIOR for n, name in enumerate(guides)})
     direction = 0.3 * target.noise(*ball.centre.shape)
     momentum, step = np.zeros_like(direction), 0
-    for number in itertools.count(1):  # The first round is the lead's alone.
+    for number, steps in enumerate(rounds):  # The first round is the lead's alone.
         lead = selection.pick(leads, LEAD_FATIGUE)
-        turns = _turns(str(lead.value), list(guides) if number > 1 else [])
-        for name in itertools.islice(turns, min(MOST_STEPS, FIRST_STEPS * number)):
+        turns = _turns(str(lead.value), list(guides) if number else [])
+        for name in itertools.islice(turns, steps):
             picture = _in_unit_range(ball.fill(direction), ball)
             momentum = MOMENTUM * momentum + normalised(gradient_of(name)(picture, rng))
             rate = LAST_RATE + (FIRST_RATE - LAST_RATE) / (1 + step / SETTLING)

@@ -64,10 +64,7 @@ class OnnxModel(Model):
         return self._open(max(1, cores() - 1))
 
     def _open(self, threads: int) -> Any:
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level, options.intra_op_num_threads = 4, threads
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        weights = dict(self.shipped)
+        options, weights = session_options(threads), dict(self.shipped)
         graph = weights.pop(self.path.name, str(self.path))
         if weights:
             options.add_external_initializers_from_files_in_memory(
@@ -93,6 +90,13 @@ class OnnxModel(Model):
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"shipped": self._files()}
+
+
+def session_options(threads: int) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 4, threads
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return options
 
 
 def cores() -> int:
