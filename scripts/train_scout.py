@@ -134,8 +134,14 @@ def spreads(scout: Network, batch: Tensor) -> dict[str, np.float32]:
     return {f"{name}.spread": np.float32(values.std().item()) for name, values in given.items()}
 
 
-def save(scout: Network, batch: Tensor, out: Path) -> None:
-    arrays = spreads(scout, batch)
+@torch.no_grad()
+def usual_features(scout: Network, images: Tensor) -> np.ndarray:
+    parts = (scout(part.to(DEVICE) / 255 - 0.5)[-1].mean((2, 3)) for part in images.split(16))
+    return torch.cat([*parts]).mean(0).numpy(force=True)
+
+
+def save(scout: Network, images: Tensor, rng: np.random.Generator, out: Path) -> None:
+    arrays = spreads(scout, crops(images, 64, rng)) | {"usual": usual_features(scout, images)}
     for name, layer in scout.named_modules():
         if isinstance(layer, nn.Conv2d):
             weight = layer.weight.numpy(force=True)
@@ -149,4 +155,4 @@ def save(scout: Network, batch: Tensor, out: Path) -> None:
 if __name__ == "__main__":
     torch.manual_seed(0)
     images, rng = load(Path(sys.argv[1])), np.random.default_rng(0)
-    save(train(images, rng), crops(images, 64, rng), Path(sys.argv[2]))
+    save(train(images, rng), images, rng, Path(sys.argv[2]))

@@ -27,6 +27,8 @@ MANY_CLASSES = 30
 """Among so many, any disturbance of the features lands in another class."""
 LABEL_WEIGHT = 0.15
 """A margin in logits against a cosine of features, where both are pursued."""
+FADING_WEIGHT = 0.3
+"""The same for the share of its own features that a picture keeps, where there is no head."""
 OWN_CLASS_WEIGHT = 0.3
 """Reaching a chosen class owes more to raising it than to lowering the right one."""
 VIGOUR = 1.0
@@ -83,6 +85,10 @@ class Guide:
             return _of_scores(head, partial(_away, weakest)), len(scores) > MANY_CLASSES
         if has_classes and (own := _own_head(self.network, seen)):
             return _of_scores(own, partial(_away, int(own.scores(seen).argmax()))), True
+        if has_classes:
+            features = np.asarray(seen.features)
+            fading = Activations(features=-FADING_WEIGHT * features / (features @ features + 1e-12))
+            return lambda _: fading, True
         return lambda now: Activations(features=_apart(now.features, seen.features)), True
 
     def _head(self, examples: Sequence[Example]) -> Head | None:

@@ -29,6 +29,8 @@ def suits(space: Space) -> bool:
 
 
 class Scout:
+    """Its features are what sets a picture apart from the usual one. It has no logits."""
+
     name = "scout"
     fixed_size: Size | None = None
     class_names: ClassNames | None = None
@@ -52,7 +54,7 @@ class Scout:
             gradient: Array = np.ascontiguousarray(found["gradient"][0].transpose(1, 2, 0))
             return gradient if picture.shape[2] == 3 else gradient.sum(axis=2, keepdims=True)
 
-        features = last[0].mean(axis=(1, 2)) if whole else None
+        features = last[0].mean(axis=(1, 2)) - _weights()["usual"] if whole else None
         return Activations(middle.reshape(middle.shape[1], -1), features), pullback
 
 

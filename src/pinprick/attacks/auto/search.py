@@ -23,10 +23,9 @@ TRIES_AT_THE_EDGE = 12
 """Fresh patterns seldom succeed after this many have failed, so the search moves outside."""
 FRESH_EVERY = 10
 OWN_ROUNDS = 12
-"""By then an ascent has converged, and further rounds repeat its answer."""
-SURROGATE_ROUNDS = (3, 4, 6, 8, 12, 16, 20, 24, 28, 32, 32, 32)
+SURROGATE_ROUNDS = (3, 4, 5, 6, 8, 10, 12, 16, *[20] * 8)
 """In steps. Most inputs fall to the first few, so only survivors pay for long rounds."""
-SCOUT_ROUNDS = (3, 3, 4, 4, 5, 6, 7, 8, 8)
+SCOUT_ROUNDS = (3, 4, 4, *[5] * 15)
 
 
 @attack(

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -13,43 +13,80 @@ from pinprick.attacks.auto.selection import Selection, trait
 from pinprick.attacks.base import Target
 from pinprick.attacks.patterns import normalised, resized
 from pinprick.core.balls import Ball
+from pinprick.core.labels import plain
 from pinprick.core.space import Array
 from pinprick.surrogates.briefs import Brief
-from pinprick.surrogates.guides import Guide
+from pinprick.surrogates.guides import MANY_CLASSES, Guide
 
 MOMENTUM = 0.8
 FIRST_RATE, LAST_RATE, SETTLING = 0.6, 0.15, 10
 """Bold steps fill the ball at once, and finer ones carry over better. `SETTLING` is in steps."""
 SIDE, DENSE_SIDE = 224, 400
 """Surrogates see no finer detail than this, so a much larger picture is worked on at this size."""
+SURROGATE = "surrogate"
+"""The trait of the first gene of each candidate."""
 FIRST_PRIOR = 2.0
 """The first surrogate is the cheapest, so it leads until another proves better."""
 LEAD_FATIGUE = 0.4
 """A surrogate that has led and failed on this input soon gives way."""
+RIVAL_FATIGUE = 0.6
+ROUNDS_A_RIVAL = 10
+"""By then an ascent has converged, and further rounds repeat its answer."""
+ANY_CLASS, ANY_PRIOR = "any class", 0.6
+"""One ascent aims at no class in particular, since the model may have some that the data lacks."""
+
+
+class Ascent:
+    """One climb with momentum, toward one goal."""
+
+    def __init__(self, target: Target, ball: Ball, brief: Brief) -> None:
+        self.rng, self.ball, self.steps = target.rng, ball, 0
+        self.gradient_of = cache(lambda guide: guide.gradient_for(brief))
+        self.direction = 0.3 * target.noise(*ball.centre.shape)
+        self.momentum = np.zeros_like(self.direction)
+
+    def step(self, guide: Guide) -> None:
+        picture = _in_unit_range(self.ball.fill(self.direction), self.ball)
+        gradient = self.gradient_of(guide)(picture, self.rng)
+        self.momentum = MOMENTUM * self.momentum + normalised(gradient)
+        rate = LAST_RATE + (FIRST_RATE - LAST_RATE) / (1 + self.steps / SETTLING)
+        self.direction = bounded(self.direction + rate * normalised(self.momentum), self.ball)
+        self.steps += 1
 
 
 def transfer(
-    target: Target, selection: Selection, guides: Mapping[str, Guide], rounds: Iterable[int]
+    target: Target, selection: Selection, guides: Mapping[str, Guide], rounds: Sequence[int]
 ) -> Iterator[tuple[Array, Genes]]:
-    """Directions from one momentum ascent, one after each round of so many steps.
+    """A direction after each round of so many steps.
 
-    One surrogate leads each round and takes the credit, so the run learns which the model follows.
+    One surrogate leads each round, toward one rival class, and both take the credit. So the run
+    learns which surrogate the model follows, and which class each class most easily becomes.
     """
-    ball, rng = _working_ball(target), target.rng
-    brief = brief_of(target, ball.centre)
-    gradient_of = cache(lambda name: guides[name].gradient_for(brief))
-    leads = trait("surrogate", {name: 1.0 if n else FIRST_PRIOR for n, name in enumerate(guides)})
-    direction = 0.3 * target.noise(*ball.centre.shape)
-    momentum, step = np.zeros_like(direction), 0
-    for number, steps in enumerate(rounds):  # The first round is the lead's alone.
-        lead = selection.pick(leads, LEAD_FATIGUE)
-        turns = _turns(str(lead.value), list(guides) if number else [])
+    ball = _working_ball(target)
+    briefs = _by_rival(brief_of(target, ball.centre), target.access.class_count)
+    ascent_to = cache(lambda rival: Ascent(target, ball, briefs[rival]))
+    leads = trait(SURROGATE, {name: 1.0 if n else FIRST_PRIOR for n, name in enumerate(guides)})
+    rivals = trait("toward", dict.fromkeys(briefs, 1.0) | {ANY_CLASS: ANY_PRIOR})
+    for number, steps in enumerate(rounds[: ROUNDS_A_RIVAL * len(briefs)]):
+        lead, rival = selection.pick(leads, LEAD_FATIGUE), selection.pick(rivals, RIVAL_FATIGUE)
+        ascent = ascent_to(rival.value)
+        turns = _turns(str(lead.value), list(guides) if number else [])  # The lead starts alone.
         for name in itertools.islice(turns, steps):
-            picture = _in_unit_range(ball.fill(direction), ball)
-            momentum = MOMENTUM * momentum + normalised(gradient_of(name)(picture, rng))
-            rate = LAST_RATE + (FIRST_RATE - LAST_RATE) / (1 + step / SETTLING)
-            direction, step = bounded(direction + rate * normalised(momentum), ball), step + 1
-        yield resized(direction, target.x.shape), (lead,)
+            ascent.step(guides[name])
+        genes = (lead, rival) if len(briefs) > 1 else (lead,)
+        yield resized(ascent.direction, target.x.shape), genes
+
+
+def _by_rival(brief: Brief, class_count: int | None) -> dict[str, Brief]:
+    """Among few classes, aiming at the right one does far better than at all of them at once."""
+    own = set(map(plain, brief.away))
+    known = {plain(label): label for example in brief.examples for label in example.classes}
+    rivals = sorted(known.keys() - own)
+    is_few = max(class_count or 0, len(known)) <= MANY_CLASSES
+    if brief.toward or len(own) != 1 or len(rivals) < 2 or not is_few:
+        return {ANY_CLASS: brief}
+    aimed = {f"class {rival}": brief._replace(toward=(known[rival],)) for rival in rivals}
+    return aimed | {ANY_CLASS: brief}
 
 
 def _turns(lead: str, team: list[str]) -> Iterator[str]:
