@@ -1,7 +1,9 @@
 """What an attacker may have of a model, and which of those levels can be tried on this one."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from pinprick.assessment.changes import holds_pictures
 from pinprick.assessment.ladder import Ladder
 from pinprick.assessment.options import ACCESS_LEVELS
 from pinprick.assessment.rationing import quick
+from pinprick.attacks.base import Search, Target
 from pinprick.core.errors import InputError
 from pinprick.core.space import Array, Space
 from pinprick.core.stages import Stage
@@ -58,7 +61,9 @@ class Level:
         """It stops at the first failure even for a map, since a cell counts nothing more."""
         goal = copy.copy(self.plan.goal)
         vars(goal)["stops"] = Stop.FIRST_FAILURE
-        return replace(self.plan.experiment, goal=goal, budget=self.budget, seed=self.seed)
+        search = partial(_as_in_a_run, self.plan.experiment.search, self.plan.goal.stops)
+        own = {"goal": goal, "search": search, "budget": self.budget, "seed": self.seed}
+        return replace(self.plan.experiment, **own)  # type: ignore[arg-type]
 
     def knowing(self, stage: Stage) -> Experiment:
         """An attacker who has the weights has a filter before them too, and ascends through it."""
@@ -81,12 +86,13 @@ class LevelFinder:
 
     def at_hand(self, strongest: str) -> tuple[list[Level], dict[str, str]]:
         """The levels that can be tried, weakest first, and why each other one cannot."""
-        levels, untried = [], {}
+        levels: list[Level] = []
+        untried = {}
         for name in ACCESS_LEVELS[1:]:
             try:
                 if ACCESS_LEVELS.index(name) > ACCESS_LEVELS.index(strongest):
                     raise InputError(f"--access {strongest} leaves it out")
-                levels.append(self._level(name))
+                levels.append(self._level(name, is_first=not levels))
             except InputError as error:
                 if name == "surrogates" and self.surrogates:
                     raise
@@ -97,7 +103,7 @@ class LevelFinder:
         plan = self._plan("penetrative", "scores", [])
         return Level("scores", plan, plan.experiment.budget, self.seed)
 
-    def _level(self, name: str) -> Level:
+    def _level(self, name: str, is_first: bool) -> Level:
         goal, has_scores = self.base.goal, self.base.reading.has_scores
         if name == "labels" and goal.sees_scores and not goal.loss_from_labels and has_scores:
             raise InputError("this model's answer is its scores, so every caller sees them")
@@ -117,17 +123,28 @@ class LevelFinder:
         budget = prepared.settings.attack.budget
         if surrogates:
             budget = min(budget, max(FEWEST_ROUNDS, budget // QUERIES_A_ROUND))
-        return Level(name, self._plan("auto", sees, surrogates), budget, self.seed)
+        # The scout would only repeat itself on the inputs that have withstood it.
+        repeats = name == "scores" and not is_first and prepared.may_use_scout
+        plan = self._plan("auto", sees, surrogates, **{"scout": False} if repeats else {})
+        return Level(name, plan, budget, self.seed)
 
-    def _plan(self, attack: str, sees: Any, surrogates: list[Any]) -> Plan:
+    def _plan(self, attack: str, sees: Any, surrogates: list[Any], **parameters: Any) -> Plan:
         prepared = self.base.prepared
         names = [str(surrogate) for surrogate in surrogates]
         options = replace(prepared.settings.attack, attack=attack, sees=sees, surrogate=names)
-        objects = replace(prepared.objects, attack=attack, surrogates=surrogates)
+        objects = replace(
+            prepared.objects, attack=attack, surrogates=surrogates, parameters=parameters
+        )
         if attack != "auto":
             options, objects = replace(options, donors=None), replace(objects, donors=None)
         changed = Preparation(prepared.model, objects, replace(prepared.settings, attack=options))
         return Plan(changed, self.base.reading, self.references)
+
+
+def _as_in_a_run(search: Callable[[Target], Search], stops: Stop, target: Target) -> Search:
+    """So that a map gets the same attack, although it ends at the first failure."""
+    target.worst_case = stops is Stop.WORST_CASE
+    return search(target)
 
 
 def _is_one_picture(space: Space) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 from pinprick.assessment import changes, defences
 from pinprick.assessment.ladder import Ladder
 from pinprick.assessment.notes import CLEAN, Noted, Notes, relayed
+from pinprick.assessment.rationing import Rationed
 from pinprick.core import codec
 from pinprick.core.errors import SampleError
 from pinprick.core.space import Array
@@ -60,10 +61,17 @@ class Attack:
 
     ladder: Ladder
     bits: int | None
+    gives_up: bool
     defence: defences.Filter | defences.Check | None = None
 
     def __call__(self, job: Job, experiment: Experiment, steady: Steadiness) -> Asking[Outcome]:
-        trial, loaded, notes = plain_trial(job, experiment, steady), job.case.loaded, Notes()
+        loaded, notes = job.case.loaded, Notes()
+        if self.gives_up:
+            rationed = Rationed(experiment, job.case)
+            trial = plain_trial(job, replace(experiment, search=rationed), steady)
+            trial = relayed(trial, rationed.ask)
+        else:
+            trial = plain_trial(job, experiment, steady)
         if self.defence:
             trial = relayed(trial, self.defence.guarding(job.case, experiment))
         outcome = yield from trial

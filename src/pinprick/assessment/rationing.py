@@ -3,12 +3,19 @@
 The constants were chosen by replaying recorded attacks on three classifiers of tuning pictures.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
+from pinprick.attacks.auto.transfer import SURROGATE
 from pinprick.attacks.base import Candidate, Search, Target
-from pinprick.goals.base import Answer
+from pinprick.attacks.sources import Gene, Source
+from pinprick.data.dataset import Case
+from pinprick.engine.events import Query
+from pinprick.engine.examiner import Asking
+from pinprick.engine.experiment import Experiment
+from pinprick.goals.base import Answer, Skip
+from pinprick.readings.base import Raw
 
 FIRST_JUDGED = 12
 """The tries before any judgement: all of them with scores, and those outside the ball without."""
@@ -16,6 +23,10 @@ SLOWING = {"linf": 0.5, "l2": 0.5, "l0": 0.7}
 """With scores, an attack that will succeed gains about as its tries raised to this power."""
 CLOSING = {"linf": 2.5, "l2": 2.5, "l0": 5}
 """With labels, the most radii by which a search that is half over may yet come nearer."""
+LEAST_GAIN_FOR_LABELS = 0.25
+"""A search from labels cannot finish what the patterns before it have hardly begun."""
+ROUNDS_AT_PACE = 8
+"""An ascent on surrogates gains no more in all than in so many rounds like its last."""
 
 
 def quick(budget: int) -> int:
@@ -24,50 +35,86 @@ def quick(budget: int) -> int:
 
 
 class Prospects:
-    """How far an attack on one input has come, and whether the rest of its budget could suffice."""
+    """How far an attack on one input has come, and whether the rest of its budget could suffice.
 
-    def __init__(self, target: Target) -> None:
-        self.target, self.margin = target, target.clean.loss
-        self.lowest = target.clean.loss or 0.0
+    It reads the model's scores even where the attack may not. That can only end an attack sooner,
+    so whatever is found is still found without them.
+    """
+
+    def __init__(self, target: Target, margin: float | None) -> None:
+        self.target, self.margin = target, margin
+        self.gained = 0.0
+        """The largest share of the margin that a candidate inside the ball has taken."""
         self.nearest = target.ball.largest_scale
         """The least distance, in radii, at which a candidate has fooled the model."""
         self.tries_outside = 0
+        self.ascents: dict[tuple[Source, ...], list[float]] = defaultdict(list)
+        """For each rival class, the share of the margin that each round of gradients took."""
 
-    def learn(self, offer: Any, answer: Answer) -> None:
-        if answer.loss is not None:
-            self.lowest = min(self.lowest, answer.loss)
-            return
-        ball, point = self.target.ball, offer.point if isinstance(offer, Candidate) else offer
-        scale = ball.distance(point) / ball.radius
+    def learn(self, offer: Any, answer: Answer, margin: float | None) -> None:
+        candidate = offer if isinstance(offer, Candidate) else Candidate(offer)
+        ball, lead = self.target.ball, next(iter(candidate.sources), None)
+        scale = 1.0 if answer.loss is not None else ball.distance(candidate.point) / ball.radius
         self.tries_outside += scale > 1
         self.nearest = min(self.nearest, scale) if answer.fooled else self.nearest
+        if self.margin and margin is not None and not self.tries_outside:
+            self.gained = max(self.gained, gained := 1 - margin / self.margin)
+            if isinstance(lead, Gene) and lead.trait == SURROGATE:
+                self.ascents[candidate.sources[1:]].append(gained)
+
+    @property
+    def are_poor_by_gradients(self) -> bool:
+        rounds = self.ascents.values()
+        if sum(map(len, rounds)) < max(2, 2 * len(rounds)):
+            return False
+        paces = ((gains[-1], gains[-1] - [0, *gains][-2]) for gains in rounds)
+        return all(gained + ROUNDS_AT_PACE * max(0, pace) < 1 for gained, pace in paces)
 
     @property
     def are_poor(self) -> bool:
         spent, budget, norm = self.target.spent, self.target.budget, self.target.ball.norm
-        if self.margin:
-            gained = 1 - self.lowest / self.margin
-            return spent >= FIRST_JUDGED and gained < (spent / budget) ** SLOWING[norm]
+        if self.target.clean.loss:
+            return spent >= FIRST_JUDGED and self.gained < (spent / budget) ** SLOWING[norm]
+        if self.margin and self.tries_outside and self.gained < LEAST_GAIN_FOR_LABELS:
+            return True
         judged = self.tries_outside >= FIRST_JUDGED
         return judged and (self.nearest - 1) * spent > CLOSING[norm] * (budget - spent)
 
 
-@dataclass(frozen=True)
 class Rationed:
-    """An attack as an assessment runs it."""
+    """An attack on one input that gives up. `ask` must stand between its trial and the model."""
 
-    search: Callable[[Target], Search]
-    gives_up: bool
-    worst_case: bool
-    """As in `run`, so that a map gets the same attack, although it ends at the first failure."""
+    def __init__(self, experiment: Experiment, case: Case) -> None:
+        self.experiment, self.case = experiment, case
+        self.expected: Any = None
+        self.margin: float | None = None
+        """Of the last answer."""
+
+    def ask(self, query: Query) -> Asking[Raw]:
+        raw = yield query
+        goal, prediction = self.experiment.goal, self.experiment.reading(raw, query.space)
+        if self.expected is None:
+            self.expected = goal.expect(self.case, prediction)
+        if not isinstance(self.expected, Skip):
+            self.margin = goal.assess(self.expected, prediction).answer.loss
+        return raw
 
     def __call__(self, target: Target) -> Search:
-        target.worst_case = self.worst_case
-        steps, prospects, answer = self.search(target), Prospects(target), None
-        while not (self.gives_up and prospects.are_poor):
+        steps, prospects, answer = (
+            self.experiment.search(target),
+            Prospects(target, self.margin),
+            None,
+        )
+        while not prospects.are_poor:
+            if prospects.are_poor_by_gradients:
+                if not target.access.scout:
+                    return  # What follows the surrogates was tried with weaker access.
+                target.access = replace(target.access, scout=None)
+                prospects.ascents.clear()
+                steps, answer = self.experiment.search(target), None
             try:
                 offer = steps.send(answer)  # type: ignore[arg-type]  # None starts a generator.
             except StopIteration:
                 return
             answer = yield offer
-            prospects.learn(offer, answer)
+            prospects.learn(offer, answer, self.margin)

@@ -18,7 +18,6 @@ from pinprick.assessment.ladder import Ladder
 from pinprick.assessment.levels import Level
 from pinprick.assessment.notes import CLEAN
 from pinprick.assessment.procedures import Attack
-from pinprick.assessment.rationing import Rationed
 from pinprick.assessment.steps import Step
 from pinprick.attacks.dictionary import Dictionary
 from pinprick.core.sizes import Size
@@ -26,7 +25,6 @@ from pinprick.data.dataset import Case
 from pinprick.engine.batcher import Procedure
 from pinprick.engine.experiment import Experiment
 from pinprick.engine.queue import InputQueue
-from pinprick.goals.base import Stop
 from pinprick.store.database import Database
 from pinprick.store.folder import RunFolder
 
@@ -81,17 +79,13 @@ class Runner(contextlib.ExitStack):
         experiment, prepared = level.experiment, level.plan.prepared
         if isinstance(defence, defences.Filter) and step.unfinished():
             experiment = level.knowing(defence.stage)
-        search = Rationed(
-            experiment.search,
-            # The verdict and the defences rest on the reference size, so it gets the whole budget.
-            gives_up=level.may_give_up and size != self.ladder.reference,
-            worst_case=level.plan.goal.stops is Stop.WORST_CASE,
-        )
-        procedure = Attack(self.ladder, prepared.settings.data.bits, defence)
+        # The verdict and the defences rest on the reference size, so it gets the whole budget.
+        gives_up = level.may_give_up and size != self.ladder.reference
+        procedure = Attack(self.ladder, prepared.settings.data.bits, gives_up, defence)
         queue = InputQueue(
             self.plan.data, step, dictionary or Dictionary(), prepared.attack.traits.learns, None
         )
-        self._drive(step, replace(experiment, size=size, search=search), procedure, name, queue)
+        self._drive(step, replace(experiment, size=size), procedure, name, queue)
         return step, queue.learned(len(self.plan.data.items))
 
     def _step(

@@ -67,12 +67,12 @@ def transfer(
     ascent_to = cache(lambda rival: Ascent(target, ball, briefs[rival]))
     leads = trait(SURROGATE, {name: 1.0 if n else FIRST_PRIOR for n, name in enumerate(guides)})
     rivals = trait("toward", dict.fromkeys(briefs, 1.0) | {ANY_CLASS: ANY_PRIOR})
+    team = itertools.islice(itertools.cycle(guides.values()), 1, None)
     for number, steps in enumerate(rounds[: ROUNDS_A_RIVAL * len(briefs)]):
         lead, rival = selection.pick(leads, LEAD_FATIGUE), selection.pick(rivals, RIVAL_FATIGUE)
         ascent = ascent_to(rival.value)
-        turns = _turns(str(lead.value), list(guides) if number else [])  # The lead starts alone.
-        for name in itertools.islice(turns, steps):
-            ascent.step(guides[name])
+        for step in range(steps):  # The lead has the first round, and then every third step.
+            ascent.step(next(team) if number and step % 3 else guides[str(lead.value)])
         genes = (lead, rival) if len(briefs) > 1 else (lead,)
         yield resized(ascent.direction, target.x.shape), genes
 
@@ -87,13 +87,6 @@ def _by_rival(brief: Brief, class_count: int | None) -> dict[str, Brief]:
         return {ANY_CLASS: brief}
     aimed = {f"class {rival}": brief._replace(toward=(known[rival],)) for rival in rivals}
     return aimed | {ANY_CLASS: brief}
-
-
-def _turns(lead: str, team: list[str]) -> Iterator[str]:
-    """The team in rotation, with every third step the lead's."""
-    others = itertools.cycle(team or [lead])
-    while True:
-        yield from (next(others), next(others), lead)
 
 
 def brief_of(target: Target, point: Array) -> Brief:
