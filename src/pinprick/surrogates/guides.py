@@ -32,7 +32,7 @@ FADING_WEIGHT = 0.3
 OWN_CLASS_WEIGHT = 0.3
 """Reaching a chosen class owes more to raising it than to lowering the right one."""
 VIGOUR = 1.0
-MILD_VIGOUR = 0.4
+MILD_VIGOUR, DENSE_VIGOUR = 0.4, 0.15
 """Disturbed features are particular to a place, so they are sought through milder views."""
 OWN_VIGOUR = 0.15
 """A user's network may never have seen its pictures zoomed, turned or mirrored."""
@@ -51,9 +51,10 @@ class Guide:
         """From a picture in [0, 1] to the gradient of the goal, through a random view each time."""
         size, look = self._view_size(brief.clean, brief.is_dense), self.network.look
         gain, disturbs = (None, True) if brief.is_dense else self._gain(brief, size)
+        vigour = DENSE_VIGOUR if brief.is_dense else MILD_VIGOUR if disturbs else VIGOUR
 
         def gradient(picture: Array, rng: np.random.Generator) -> Array:
-            view = self._view(rng, MILD_VIGOUR if disturbs else VIGOUR)
+            view = self._view(rng, vigour)
             seen, pullback = look(picture, view, size, whole=gain is not None)
             slopes = gain(seen) if gain else Activations()
             if disturbs:

@@ -2,18 +2,19 @@
 
 import itertools
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from pinprick.attacks.auto.breeding import Breeder, chance
+from pinprick.attacks.auto.breeding import Breeder, Genes, chance
 from pinprick.attacks.auto.painters import Layout, MapPainter, ObjectPainter
 from pinprick.attacks.base import Candidate, Search
 from pinprick.attacks.climb import loss_of
 from pinprick.core.space import Array
 
 
-def mosaic(breeder: Breeder, start: Array | None = None) -> Search:
-    """Try patterns, and every few queries the patchwork of the local winners."""
+def mosaic(breeder: Breeder, guided: Iterator[tuple[Array, Genes]]) -> Search:
+    """Try any guided directions, then patterns, and every few queries the patchwork of the local winners."""
     target = breeder.target
     painter = (ObjectPainter if target.clean.objects else MapPainter)(breeder)
     gauge = painter.gauge
@@ -27,9 +28,10 @@ def mosaic(breeder: Breeder, start: Array | None = None) -> Search:
             tried = Layout(patchwork.direction, gauge.damage(answer), loss_of(answer))
             best = patchwork = min(best, tried, key=lambda layout: layout.loss)
             continue
-        direction, genes = painter.next(attempt, best, patchwork)
-        if attempt == 1 and start is not None:
-            direction, genes = painter.adopted(start), ()
+        if given := next(guided, None):
+            direction, genes = painter.adopted(given[0]), given[1]
+        else:
+            direction, genes = painter.next(attempt, best, patchwork)
         answer = yield Candidate(painter.point(direction), genes, chance(attempt - 1))
         tried = Layout(direction, gauge.damage(answer), loss_of(answer))
         if tried.loss < best.loss:

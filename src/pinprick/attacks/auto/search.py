@@ -4,6 +4,8 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from pinprick.attacks.auto import slope
 from pinprick.attacks.auto.breeding import Breeder, chance
 from pinprick.attacks.auto.descent import descend, tournament
@@ -16,7 +18,6 @@ from pinprick.attacks.climb import loss_of
 from pinprick.attacks.patterns import normalised
 from pinprick.attacks.sources import Gene
 from pinprick.core.space import Array
-from pinprick.surrogates import Surrogates
 from pinprick.surrogates.guides import Guide
 
 TRIES_AT_THE_EDGE = 12
@@ -25,6 +26,8 @@ FRESH_EVERY = 10
 OWN_ROUNDS = 12
 SURROGATE_ROUNDS = (3, 4, 5, 6, 8, 10, 12, 16, *[20] * 8)
 """In steps. Most inputs fall to the first few, so only survivors pay for long rounds."""
+MOSAIC_ROUNDS = (6, 12, 18, 24)
+"""Few, so that patterns soon get their turn at the places which gradients have left standing."""
 SCOUT_ROUNDS = (3, 4, 4, *[5] * 15)
 
 
@@ -46,16 +49,21 @@ def auto(
 ) -> Search:
     """Turning off a part shows what it is worth. Without `tiles`, the scout is off too."""
     breeder = Breeder(target, tiles=tiles, learn=learn)
-    if target.access.surrogates:
-        guided = yield from _follow_surrogates(breeder, target.access.surrogates)
+    surrogates, guided = target.access.surrogates, None
+    guides = surrogates.guides if surrogates else {}
+    if surrogates and surrogates.own:
+        guided = yield from _follow_own_gradients(target)
+    if refine and (target.clean.labels is not None or target.clean.objects):
+        starts = [] if guided is None else [(guided, ())]
+        transferred = transfer(target, breeder.selection, guides, MOSAIC_ROUNDS) if guides else ()
+        yield from mosaic(breeder, itertools.chain(starts, transferred))
+        return
+    if guides:
+        guided = yield from _follow_guides(breeder, guides, SURROGATE_ROUNDS)
     elif tiles and scout and target.access.scout:
         guided = yield from _follow_guides(breeder, {"scout": target.access.scout}, SCOUT_ROUNDS)
-    else:
-        guided = None
     if not refine:
         yield from _sample(breeder, target.budget)
-    elif target.clean.labels is not None or target.clean.objects:
-        yield from mosaic(breeder, guided)
     elif target.clean.loss is None:
         yield from _sample(breeder, TRIES_AT_THE_EDGE)
         yield from _search_outside(breeder, guided)
@@ -63,16 +71,11 @@ def auto(
         yield from _follow_scores(breeder, guided)
 
 
-def _follow_surrogates(breeder: Breeder, surrogates: Surrogates) -> Steps[Array | None]:
+def _follow_own_gradients(target: Target) -> Steps[Array]:
     """Returns the last direction, from which a search can go on."""
-    target, direction = breeder.target, None
-    if surrogates.own:
-        for point in itertools.islice(white_box(target), OWN_ROUNDS):
-            yield Candidate(point, ("the model's own gradients",))
-            direction = point - target.x
-    if surrogates.guides:
-        direction = yield from _follow_guides(breeder, surrogates.guides, SURROGATE_ROUNDS)
-    return direction
+    for point in itertools.islice(white_box(target), OWN_ROUNDS):
+        yield Candidate(point, ("the model's own gradients",))
+    return np.asarray(point - target.x)
 
 
 def _follow_guides(
