@@ -22,6 +22,8 @@ Genes = tuple[Gene, ...]
 FAMILIES = {"conv": 2.0, "mixed": 1.0, "attention": 1.3, "grating": 0.4, "stripes": 0.4}
 DENSE_FAMILIES = {"conv": 1.0, "mixed": 0.8, "attention": 0.5, "grating": 0.4, "stripes": 2.5}
 """For maps and signals, where a texture need only confuse a neighbourhood."""
+OBJECT_FAMILIES = DENSE_FAMILIES | {"stripes": 5.0}
+"""For detectors, which are mostly light networks."""
 PICTURE_FAMILIES = {"car": 3.0, "street": 1.0}
 """For segmenters alone: faint pictures of things, which a model then finds all over."""
 THING = "thing"
@@ -44,6 +46,10 @@ PERIODS = {family: trait(f"{family} period", _PERIODS) for family in ("grating",
 FINEST = 2
 """A stride of two turns such stripes into a flat colour, which upsets light networks most."""
 DENSE_PERIODS = PERIODS | {"stripes": trait("stripes period", {FINEST: 3.0} | _PERIODS)}
+_SHORT_PERIODS = dict.fromkeys((FINEST, 2.5, 3.2, 4, 5), 2.0) | dict.fromkeys((6.5, 8, 11), 0.9)
+OBJECT_PERIODS = PERIODS | {"stripes": trait("stripes period", _SHORT_PERIODS)}
+OBJECT_FATIGUE = 0.6
+"""Each period and each axis hides different objects, so they take turns."""
 ANGLE = trait("angle", dict.fromkeys((30, 60, 120, 150), 1.0))
 AXIS = trait("angle", {"vertical": 1.5, "horizontal": 1.0})
 COLOURS = {"grey": (1, 1, 1), "green": (-1, 1, -1), "red": (1, -1, -1), "blue": (-1, -1, 1)}
@@ -114,8 +120,9 @@ def chance(attempt: int) -> float:
 
 def _priors(target: Target) -> dict[str, float]:
     if target.worst_case:
+        textures = OBJECT_FAMILIES if target.clean.objects else DENSE_FAMILIES
         pictures = PICTURE_FAMILIES if target.clean.labels is not None else {}
-        return DENSE_FAMILIES | pictures | {THING: THING_PRIORS["many classes"]}
+        return textures | pictures | {THING: THING_PRIORS["many classes"]}
     if sketches.suits(target.space):
         return FAMILIES  # A tile of a thing is larger than the whole picture.
     return FAMILIES | {THING: THING_PRIORS["few classes" if _must_aim(target) else "many classes"]}
@@ -245,10 +252,13 @@ class Breeder:
         """Stripes are gratings that lie exactly along an axis, as a network's strides do."""
         rng, pick = self.target.rng, self.selection.pick
         is_dense = self.target.worst_case
-        period = pick((DENSE_PERIODS if is_dense else PERIODS)[family])
+        periods, fatigue = DENSE_PERIODS if is_dense else PERIODS, 1.0
+        if self.target.clean.objects:
+            periods, fatigue = OBJECT_PERIODS, OBJECT_FATIGUE
+        period = pick(periods[family], fatigue)
         colour = pick(DENSE_COLOUR if is_dense else COLOUR)
         if family == "stripes":
-            angle = pick(AXIS) if self.shape[0] > 1 else AXIS.genes[0]
+            angle = pick(AXIS, fatigue) if self.shape[0] > 1 else AXIS.genes[0]
             tilt = 0.0 if angle.value == "vertical" else math.pi / 2
         else:
             angle = pick(ANGLE)
