@@ -15,12 +15,12 @@ from pinprick.surrogates.views import View
 
 VIEW_SIDE, DENSE_VIEW_SIDE = 224, 320
 """A smaller view costs less, but its textures then come out at the wrong scale for the model."""
-ENLARGEMENT = 3
-"""ImageNet networks see little in a thumbnail unless it is enlarged."""
+LEAST_SIDE = 64
+"""A thumbnail is enlarged to this. Any other picture does best at the scale that the model sees."""
 STRIDE = 32
 """The sides of a view are multiples of this, as a network's coarsest maps need."""
-FITTED_PIXELS = 96 * VIEW_SIDE**2
-"""A head is fitted on about a hundred photographs, or on more thumbnails."""
+FITTED_PIXELS, MOST_FITTED = 96 * VIEW_SIDE**2, 300
+"""A head is fitted on about a hundred photographs, or on more small pictures."""
 FIRST_LOOK = 16
 """Enough examples to tell whether a network has the user's classes."""
 MANY_CLASSES = 30
@@ -100,7 +100,7 @@ class Guide:
 
     def _fit(self, examples: Sequence[Example]) -> Head | None:
         size = self._view_size(examples[0].picture)
-        examples = examples[: FITTED_PIXELS // math.prod(size)]
+        examples = examples[: min(MOST_FITTED, FITTED_PIXELS // math.prod(size))]
         labels = [example.classes for example in examples]
 
         def look(example: Example) -> Activations:
@@ -117,7 +117,7 @@ class Guide:
     def _view_size(self, picture: Array, is_dense: bool = False) -> Size:
         height, width = picture.shape[:2]
         side = math.sqrt(height * width)
-        zoom = min(ENLARGEMENT, (DENSE_VIEW_SIDE if is_dense else VIEW_SIDE) / side)
+        zoom = min(max(side, LEAST_SIDE), DENSE_VIEW_SIDE if is_dense else VIEW_SIDE) / side
         free = tuple(max(1, round(n * zoom / STRIDE)) * STRIDE for n in (height, width))
         return self.network.fixed_size or free
 
