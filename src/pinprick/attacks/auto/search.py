@@ -18,7 +18,7 @@ from pinprick.attacks.climb import loss_of
 from pinprick.attacks.patterns import normalised
 from pinprick.attacks.sources import Gene
 from pinprick.core.space import Array
-from pinprick.surrogates.guides import Guide
+from pinprick.surrogates.guides import MANY_CLASSES, Guide
 
 TRIES_AT_THE_EDGE = 12
 """Fresh patterns seldom succeed after this many have failed, so the search moves outside."""
@@ -84,6 +84,8 @@ def _follow_guides(
     target, direction = breeder.target, None
     if not target.aim.toward:
         yield from _sample(breeder, 1)  # It costs no gradients, and often suffices.
+    elif (target.access.class_count or 0) > MANY_CLASSES:
+        rounds = [2 * steps for steps in rounds]  # One class of many is far harder to reach.
     directions = transfer(target, breeder.selection, guides, rounds)
     for attempt, (direction, genes) in enumerate(directions, 1):
         yield Candidate(target.ball.fill(direction), genes, chance(attempt))
