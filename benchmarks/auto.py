@@ -14,7 +14,6 @@ RIVALS = {
     "Linf 4/255": ["dpattack", "lsdat"],
     "L2 20": ["surfree", "cgba", "geoda", "lsdat"],
     "L2 10": ["surfree", "cgba", "geoda", "lsdat"],
-    "L2 5": ["surfree", "cgba", "geoda", "lsdat"],
     "L0 1%": ["sparse-evo", "geoda", "lsdat"],
 }
 
@@ -38,7 +37,7 @@ def rival(folder, ball, name, **options):
 
 def headline(folder):
     heading("`auto`", "n", "1 query", "10", "100")
-    for ball in BALLS:
+    for ball in RIVALS:
         run = attack(folder, ball)
         row(ball, run.summary["correct"], *(rate(fooled(run, queries)) for queries in (1, 10, 100)))
 
@@ -54,9 +53,8 @@ def ablation(folder):
     heading("L2 10", "n", "1 query", "10")
     for name, options in {
         "Default": {},
-        "Nothing learned across inputs": {"param": {"learn": False}},
-        "No shipped tiles": {"param": {"tiles": False}},
-        "Random gratings alone": {"param": {"tiles": False, "learn": False, "refine": False}},
+        "No scout": {"param": {"scout": False}},
+        "No scout and no shipped tiles": {"param": {"tiles": False}},
     }.items():
         run = attack(folder, "L2 10", budget=10, **options)
         row(name, run.summary["correct"], rate(fooled(run, 1)), rate(fooled(run, 10)))

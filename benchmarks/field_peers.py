@@ -30,6 +30,10 @@ class SpentError(Exception):
     """Foolbox cannot be given a hard budget, so the model stops it."""
 
 
+class FooledError(Exception):
+    """Ends BSR, which cannot be told to stop at its first success."""
+
+
 def tensor(file: str) -> torch.Tensor:
     return torch.tensor(np.array(Image.open(file).convert("RGB"))).movedim(2, 0)[None] / 255
 
@@ -113,7 +117,7 @@ class SteppingBSR(torchattack.BSR):
         self.clean = x
         try:
             self._bsr_transform(self(x, torch.tensor([label])))
-        except SpentError:
+        except FooledError:
             return True
         return False
 
@@ -121,7 +125,7 @@ class SteppingBSR(torchattack.BSR):
         with torch.no_grad():
             change = self.eps * (x - self.clean).sign()
             if change.any() and self.is_wrong((self.clean + change).clamp(0, 1)):
-                raise SpentError
+                raise FooledError
         return super()._bsr_transform(x)
 
 

@@ -91,7 +91,7 @@ def race(folder):
     l2 = {"HopSkipJump": in_foolbox(hop()), "Sign-OPT": sign_opt}
     heading("Ball", "Attack", "Seconds a picture", "n", "Fooled")
     for norm, eps, order, budget, peers in [
-        ("linf", 12 / 255, np.inf, 4, linf),
+        ("linf", 12 / 255, np.inf, 2, linf),
         ("l2", 20, 2, 1, l2),
     ]:
         start = time.perf_counter()

@@ -8,6 +8,8 @@ from mock_server import serving
 import pinprick
 from pinprick.assessment.options import ACCESS_LEVELS
 from pinprick.assessment.runner import Runner
+from pinprick.attacks.auto.search import SCOUT_ROUNDS, TRIES_AT_THE_EDGE
+from pinprick.attacks.auto.transfer import ROUNDS_A_RIVAL, Ascent
 
 QUICK = {"access": "scores", "budget": 12}
 
@@ -218,3 +220,16 @@ def test_the_verdicts_size_is_tried_first_and_then_the_largest(monkeypatch):
     monkeypatch.setattr(Runner, "attack", noted)
     pinprick.assess(linear, images(4), access="labels", budget=2)
     assert tried[:5] == [f"linf {levels}/255 labels" for levels in (8, 16, 4, 2, 1)]
+
+
+def test_a_hopeless_ascent_gives_way_to_patterns_and_is_not_repeated_with_scores(monkeypatch):
+    def sure(batch):
+        return np.stack([np.full(len(batch), 230.0), batch.mean(axis=(1, 2, 3))], axis=1)
+
+    radii, step = [], Ascent.step
+    monkeypatch.setattr(Ascent, "step", lambda *a: (radii.append(a[0].ball.radius), step(*a)))
+    options = {"eps": ["1/255", "2/255"], "access": "scores", "budget": 30}
+    found = pinprick.assess(sure, images(1, (72, 72, 3)), **options)
+    assert radii.count(1) == sum(SCOUT_ROUNDS[:ROUNDS_A_RIVAL])
+    assert radii.count(2) == sum(SCOUT_ROUNDS[:2])
+    assert found.figures.cell("linf", "2/255", "labels").queries > TRIES_AT_THE_EDGE

@@ -125,16 +125,16 @@ class LevelFinder:
             budget = min(budget, max(FEWEST_ROUNDS, budget // QUERIES_A_ROUND))
         # The scout would only repeat itself on the inputs that have withstood it.
         repeats = name == "scores" and not is_first and prepared.may_use_scout
-        plan = self._plan("auto", sees, surrogates, **{"scout": False} if repeats else {})
+        plan = self._plan("auto", sees, surrogates, *["scout=false"] * repeats)
         return Level(name, plan, budget, self.seed)
 
-    def _plan(self, attack: str, sees: Any, surrogates: list[Any], **parameters: Any) -> Plan:
+    def _plan(self, attack: str, sees: Any, surrogates: list[Any], *param: str) -> Plan:
         prepared = self.base.prepared
         names = [str(surrogate) for surrogate in surrogates]
-        options = replace(prepared.settings.attack, attack=attack, sees=sees, surrogate=names)
-        objects = replace(
-            prepared.objects, attack=attack, surrogates=surrogates, parameters=parameters
+        options = replace(
+            prepared.settings.attack, attack=attack, sees=sees, surrogate=names, param=[*param]
         )
+        objects = replace(prepared.objects, attack=attack, surrogates=surrogates)
         if attack != "auto":
             options, objects = replace(options, donors=None), replace(objects, donors=None)
         changed = Preparation(prepared.model, objects, replace(prepared.settings, attack=options))

@@ -183,7 +183,7 @@ def stronger_tests(summary: Summary, has_scores: bool) -> list[str]:
         "--sees scores lets the attack steer by how sure the model is": (
             has_scores and given.sees == "labels" and not summary.mean_score_clean
         ),
-        "--surrogate public lets it practise on public networks first": (
+        "--surrogate public lets it practise on larger public networks first": (
             "inputs are pictures" in summary.reading and not settings.get("surrogate")
         ),
         "--surrogate self gives it the model's own gradients, which is the hardest test": (

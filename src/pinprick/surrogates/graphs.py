@@ -7,7 +7,9 @@ import numpy as np
 
 from pinprick.core.space import Array
 
-OPSET, IR_VERSION = 20, 9
+OPSET = 20
+
+type Runner = Callable[..., dict[str, Array]]
 
 
 class Graph:
@@ -23,36 +25,12 @@ class Graph:
         self.operations[result := f"result {len(self.operations)}"] = operator, names, attributes
         return result
 
-    def runner(self, outputs: dict[str, str]) -> Callable[..., dict[str, Array]]:
+    def runner(self, outputs: dict[str, str]) -> Runner:
         """A function from named arrays to those that `outputs` names. It ignores spare inputs."""
-        # These are slow to import, and many runs need no graph.
-        import onnx
-        import onnxruntime
-
-        from pinprick.models.local.onnx_file import cores, session_options
-
-        make = onnx.helper
         used = {name for _, names, _ in self.operations.values() for name in names}
         inputs = sorted(used - {*self.operations, *self.constants})
         results = sorted(set(outputs.values()))
-        graph = make.make_graph(
-            [
-                make.make_node(op, names, [n], **more)
-                for n, (op, names, more) in self.operations.items()
-            ],
-            "graph",
-            *(
-                [make.make_tensor_value_info(n, onnx.TensorProto.FLOAT, None) for n in names]
-                for names in (inputs, results)
-            ),
-            [onnx.numpy_helper.from_array(values, name) for name, values in self.constants.items()],
-        )
-        model = make.make_model(
-            graph, opset_imports=[make.make_opsetid("", OPSET)], ir_version=IR_VERSION
-        )
-        session = onnxruntime.InferenceSession(
-            model.SerializeToString(), session_options(cores()), ["CPUExecutionProvider"]
-        )
+        session = self._session(inputs, results)
 
         def run(**arrays: Array) -> dict[str, Array]:
             feed = {name: np.ascontiguousarray(arrays[name], np.float32) for name in inputs}
@@ -60,6 +38,26 @@ class Graph:
             return {name: found[result] for name, result in outputs.items()}
 
         return run
+
+    def _session(self, inputs: list[str], results: list[str]) -> Any:
+        # These are slow to import, and many runs need no graph.
+        import onnxruntime
+        from onnx import TensorProto, helper, numpy_helper
+
+        from pinprick.models.local.onnx_file import CPU, cores, session_options
+
+        def floats(names: list[str]) -> list[Any]:
+            return [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names]
+
+        nodes = [
+            helper.make_node(operator, names, [result], **attributes)
+            for result, (operator, names, attributes) in self.operations.items()
+        ]
+        constants = [numpy_helper.from_array(array, name) for name, array in self.constants.items()]
+        graph = helper.make_graph(nodes, "graph", floats(inputs), floats(results), constants)
+        model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", OPSET)])
+        options = session_options(cores())
+        return onnxruntime.InferenceSession(model.SerializeToString(), options, [CPU])
 
     def _constant(self, values: Array | float) -> str:
         self.constants[name := f"constant {len(self.constants)}"] = np.asarray(values, np.float32)

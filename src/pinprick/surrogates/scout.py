@@ -6,13 +6,12 @@ smoothed in the same ways as a published surrogate's.
 
 import functools
 import importlib.resources
-from typing import Any
 
 import numpy as np
 
 from pinprick.core.labels import ClassNames
 from pinprick.core.space import Array, Space
-from pinprick.surrogates.graphs import Graph
+from pinprick.surrogates.graphs import Graph, Runner
 from pinprick.surrogates.networks import STEEPNESS, Activations, Pullback, Size
 from pinprick.surrogates.views import View
 
@@ -67,14 +66,13 @@ def _warp(view: View, size: Size) -> dict[str, Array]:
 
 
 @functools.cache
-def _passes(blocks: int) -> tuple[Any, Any]:
-    forward, kept = _forward(blocks)
-    return forward.runner(kept), _backward(blocks)
+def _passes(blocks: int) -> tuple[Runner, Runner]:
+    return _forward(blocks), _backward(blocks)
 
 
-def _forward(blocks: int) -> tuple[Graph, dict[str, str]]:
+def _forward(blocks: int) -> Runner:
     """It keeps what each ReLU is given, under the name of the layer before it."""
-    add, kept = (graph := Graph()), {}
+    add, kept = Graph(), {}
 
     def rectified(layer: str, x: str, stride: int, *added: str) -> str:
         x = _convolved(add, layer, x, stride)
@@ -89,10 +87,10 @@ def _forward(blocks: int) -> tuple[Graph, dict[str, str]]:
         kept["last"] = x = rectified(second, rectified(first, x, stride), 1, passed)
         if number + 1 == MIDDLE:
             kept["middle"] = x
-    return graph, kept
+    return add.runner(kept)
 
 
-def _backward(blocks: int) -> Any:
+def _backward(blocks: int) -> Runner:
     add = Graph()
 
     def unrectified(layer: str, slopes: str) -> str:

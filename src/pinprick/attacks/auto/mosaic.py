@@ -14,7 +14,7 @@ from pinprick.core.space import Array
 
 
 def mosaic(breeder: Breeder, guided: Iterator[tuple[Array, Genes]]) -> Search:
-    """Try any guided directions, then patterns, and every few queries the patchwork of the local winners."""
+    """Try any guided directions, then patterns, and now and then the local winners together."""
     target = breeder.target
     painter = (ObjectPainter if target.clean.objects else MapPainter)(breeder)
     gauge = painter.gauge
