@@ -1,6 +1,6 @@
-"""Make the small detector on which the constants of the attacks on detectors are tuned.
+"""Make a small detector on which the constants of the attacks on detectors are tuned.
 
-    python benchmarks/stand_in_detector.py COCO stand-in.onnx
+    python benchmarks/stand_in_detector.py COCO stand-in.onnx [regnety_002.pycls_in1k]
 
 COCO holds tune/ and tune.json. A head is fitted to those pictures on a frozen ImageNet backbone, so
 it knows only them. That is enough to tune on, and no figure is reported for it.
@@ -23,13 +23,12 @@ CENTRES = (torch.stack(torch.meshgrid(*[torch.arange(GRID)] * 2, indexing="xy"))
 
 
 class Detector(nn.Module):
-    def __init__(self, classes):
+    def __init__(self, classes, backbone):
         super().__init__()
-        self.backbone = timm.create_model(
-            "mobilenetv3_small_100.lamb_in1k", True, features_only=True, out_indices=(3, 4)
-        ).eval()
+        self.backbone = timm.create_model(backbone, True, features_only=True, out_indices=(3, 4))
+        width = sum(self.backbone.eval().feature_info.channels())
         self.head = nn.Sequential(
-            *(nn.BatchNorm2d(624), nn.Dropout2d(0.2), nn.Conv2d(624, 64, 1), nn.ReLU()),
+            *(nn.BatchNorm2d(width), nn.Dropout2d(0.2), nn.Conv2d(width, 64, 1), nn.ReLU()),
             *(nn.Conv2d(64, 64, 5, padding=2, groups=64), nn.Conv2d(64, 64, 1), nn.ReLU()),
             nn.Conv2d(64, 5 + classes, 1),
         )
@@ -65,11 +64,11 @@ def random_view(photo, annotations, numbers, rng):
     return torch.tensor(np.array(view)).permute(2, 0, 1) / 255, boxes, labels
 
 
-def main(folder, out):
+def main(folder, out, backbone="mobilenetv3_small_100.lamb_in1k"):
     torch.manual_seed(0)
     coco, rng = json.loads((folder / "tune.json").read_text()), np.random.default_rng(0)
     numbers = {category["id"]: n for n, category in enumerate(coco["categories"])}
-    model, views = Detector(len(numbers)), []
+    model, views = Detector(len(numbers), backbone), []
     for image in coco["images"]:
         photo = Image.open(folder / "tune" / image["file_name"]).convert("RGB")
         own = [entry for entry in coco["annotations"] if entry["image_id"] == image["id"]]
@@ -97,4 +96,4 @@ def main(folder, out):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2])
+    main(Path(sys.argv[1]), *sys.argv[2:])

@@ -20,7 +20,7 @@ COLUMNS = {
 ACCESS_EXPLAINED = {
     "labels": "Any user sees the answers.",
     "scores": "Scores say how sure the model is.",
-    "surrogates": "Anyone can download other models to practise on.",
+    "surrogates": "Anyone can download large models to practise on.",
     "weights": "The weights are in the model's file.",
 }
 STRENGTHS = ("Mild", "Moderate", "Strong")

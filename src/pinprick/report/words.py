@@ -210,9 +210,10 @@ def in_plain_words(summary: Summary) -> str:
         limit += " of the way from black to white"
     seen = "scores" if summary.sees == "scores" else "answers"
     helped = "its weights" if "self" in summary.given.surrogates else "other models to practise on"
+    has_help = bool(summary.given.surrogates) or summary.given.scout
     return (
         f"An attacker changed each input to make the model fail; {limit}. The attacker saw the "
-        f"model's {seen}{f', had {helped},' * bool(summary.given.surrogates)} and could ask it "
+        f"model's {seen}{f', had {helped},' * has_help} and could ask it "
         f"about {count(summary.budget, 'changed input')} each time. Each such question is a query."
     )
 
