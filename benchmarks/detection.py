@@ -1,6 +1,6 @@
 """The tables of docs/detection.md.
 
-    python benchmarks/detection.py COCO [auto rivals labels own-size surrogates detr speed]
+    python benchmarks/detection.py COCO [auto no-scout rivals labels own-size surrogates detr speed]
 
 COCO holds eval/ and fastestdet.onnx.
 """
@@ -26,12 +26,12 @@ SIZES = ("8/255", "4/255")
 AT_ITS_SIZE = {"input_shape": (3, detector.SIDE, detector.SIDE)}
 ROWS = {
     "auto": {"`auto`": AT_ITS_SIZE},
+    "no-scout": {"`auto`, without the scout": AT_ITS_SIZE | {"param": {"scout": False}}},
     "rivals": {f"`{name}`": AT_ITS_SIZE | {"attack": name} for name in ("prfa", "noise")},
     "labels": {"`auto`, without scores": AT_ITS_SIZE | {"sees": "labels"}},
     "own-size": {"`auto`, photographs at their own size": {}},
     "surrogates": {
         "`auto`, with surrogates": AT_ITS_SIZE | {"surrogate": "public", "budget": 10, "limit": 15},
-        "`auto`, on the same 15 pictures": AT_ITS_SIZE | {"budget": 10, "limit": 15},
     },
 }
 DETR_PICTURES = 3
@@ -49,7 +49,7 @@ def hidden(run: pinprick.Run, queries: int) -> str:
     return "{:.0f} ({:.0f}-{:.0f})".format(*100 * np.array([found.share, *found.interval]))
 
 
-def overhead(pictures: Path) -> None:
+def overhead(pictures: Path, scout: bool) -> None:
     """CPU time between the detector's calls, against that of its network and its decoding."""
     spent, marks = Counter(), []
 
@@ -66,8 +66,8 @@ def overhead(pictures: Path) -> None:
 
     photos = [Image.open(path).convert("RGB") for path in sorted(pictures.iterdir())[:8]]
     data = np.stack([photo.resize((detector.SIDE,) * 2) for photo in photos])
-    pinprick.run(timed, data, threshold=detector.THRESHOLD, eps="1/255")
-    heading("CPU time", "As a share of the detector's")
+    pinprick.run(timed, data, threshold=detector.THRESHOLD, eps="1/255", param={"scout": scout})
+    heading(f"CPU time, {scout=}", "As a share of the detector's")
     for name, seconds in spent.items():
         row(name, f"{seconds / (spent['network'] + spent['decoding']):.2f}")
 
@@ -91,7 +91,8 @@ def main(folder: Path, wanted: list[str]) -> None:
             run = measure("hf:facebook/detr-resnet-50", pictures, **options)
             row(f"`{attack}`", hidden(run, 10), run.summary["objects"])
     if chosen(["speed"], wanted):
-        overhead(pictures)
+        for scout in (False, True):
+            overhead(pictures, scout)
 
 
 if __name__ == "__main__":

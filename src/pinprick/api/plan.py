@@ -99,8 +99,9 @@ class Plan:
     def _size(self) -> Size:
         """`auto` searches a large picture in blocks, unless the answer says where things are."""
         prepared, size = self.prepared, self.prepared.size
+        is_placed = self.goal.stops is Stop.WORST_CASE or self.task == "detection"
         has_gradients = prepared.surrogates and prepared.surrogates.own
-        if prepared.attack.name != "auto" or self._is_placed or has_gradients:
+        if prepared.attack.name != "auto" or is_placed or has_gradients:
             return size
         return BlockSize(size.norm, size.text, side_seen(prepared.model))
 
@@ -148,13 +149,9 @@ class Plan:
         return self.goal.classes.count or len(self.prepared.data.labels) or None
 
     @property
-    def _is_placed(self) -> bool:
-        """Whether the answer says where things are."""
-        return self.goal.stops is Stop.WORST_CASE or self.task == "detection"
-
-    @property
     def _uses_scout(self) -> bool:
-        return self.prepared.may_use_scout and not self._is_placed
+        is_map_or_signal = self.goal.stops is Stop.WORST_CASE and self.task != "detection"
+        return self.prepared.may_use_scout and not is_map_or_signal
 
     def _donor_label(self, label: Truth) -> Truth | None:
         """Donors may be of classes that the model does not have."""

@@ -25,10 +25,10 @@ TRIES_AT_THE_EDGE = 12
 FRESH_EVERY = 10
 OWN_ROUNDS = 12
 SURROGATE_ROUNDS = (3, 4, 5, 6, 8, 10, 12, 16, *[20] * 8)
-"""In steps. Most inputs fall to the first few, so only survivors pay for long rounds."""
-MOSAIC_ROUNDS = (6, 12, 18, 24)
-"""Few, so that patterns soon get their turn at the places which gradients have left standing."""
 SCOUT_ROUNDS = (3, 4, 4, *[5] * 15)
+"""In steps. Most inputs fall to the first few, so only survivors pay for long rounds."""
+MOSAIC_ROUNDS, SCOUT_MOSAIC_ROUNDS = (6, 12, 18, 24), (5, 7)
+"""Few, so that patterns soon get their turn at the places which gradients have left standing."""
 
 
 @attack(
@@ -50,18 +50,16 @@ def auto(
     """Turning off a part shows what it is worth. Without `tiles`, the scout is off too."""
     breeder = Breeder(target, tiles=tiles, learn=learn)
     surrogates, guided = target.access.surrogates, None
-    guides = surrogates.guides if surrogates else {}
+    guides, rounds = _guides(target, with_scout=tiles and scout)
     if surrogates and surrogates.own:
         guided = yield from _follow_own_gradients(target)
     if refine and (target.clean.labels is not None or target.clean.objects):
         starts = [] if guided is None else [(guided, ())]
-        transferred = transfer(target, breeder.selection, guides, MOSAIC_ROUNDS) if guides else ()
+        transferred = transfer(target, breeder.selection, guides, rounds) if guides else ()
         yield from mosaic(breeder, itertools.chain(starts, transferred))
         return
     if guides:
-        guided = yield from _follow_guides(breeder, guides, SURROGATE_ROUNDS)
-    elif tiles and scout and target.access.scout:
-        guided = yield from _follow_guides(breeder, {"scout": target.access.scout}, SCOUT_ROUNDS)
+        guided = yield from _follow_guides(breeder, guides, rounds)
     if not refine:
         yield from _sample(breeder, target.budget)
     elif target.clean.loss is None:
@@ -69,6 +67,21 @@ def auto(
         yield from _search_outside(breeder, guided)
     else:
         yield from _follow_scores(breeder, guided)
+
+
+def _guides(target: Target, with_scout: bool) -> tuple[Mapping[str, Guide], Sequence[int]]:
+    """The networks whose gradients are to be followed, and the steps in each round."""
+    access, is_placed = target.access, target.clean.labels is not None or target.clean.objects
+    if with_scout and access.scout:
+        return {"scout": access.scout}, SCOUT_MOSAIC_ROUNDS if is_placed else SCOUT_ROUNDS
+    if not (access.surrogates and (guides := access.surrogates.guides)):
+        return {}, ()
+    if is_placed:
+        return guides, MOSAIC_ROUNDS
+    # One class of many is hard to reach, and several rivals must share the rounds.
+    classes = access.class_count or 0
+    is_long = classes > MANY_CLASSES if target.aim.toward else 2 < classes <= MANY_CLASSES
+    return guides, [2 * steps for steps in SURROGATE_ROUNDS] if is_long else SURROGATE_ROUNDS
 
 
 def _follow_own_gradients(target: Target) -> Steps[Array]:
@@ -84,8 +97,6 @@ def _follow_guides(
     target, direction = breeder.target, None
     if not target.aim.toward:
         yield from _sample(breeder, 1)  # It costs no gradients, and often suffices.
-    elif (target.access.class_count or 0) > MANY_CLASSES:
-        rounds = [2 * steps for steps in rounds]  # One class of many is far harder to reach.
     directions = transfer(target, breeder.selection, guides, rounds)
     for attempt, (direction, genes) in enumerate(directions, 1):
         yield Candidate(target.ball.fill(direction), genes, chance(attempt))
