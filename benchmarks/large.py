@@ -26,6 +26,7 @@ from pinprick.core import blocks
 
 BUDGET = 12
 PHOTOGRAPHS = {"3mp": (2000, 1500), "12mp": (4000, 3000), "48mp": (8000, 6000)}
+PHOTOGRAPHS["12mp-scout"] = PHOTOGRAPHS["12mp"]
 VOLUMES = {"ct-75": (512, 512, 75), "ct-300": (512, 512, 300)}
 
 
@@ -56,7 +57,8 @@ def measure(case: str, path: Path, entries: int) -> None:
         return batch > 0
 
     model = classifier if case in PHOTOGRAPHS else segmenter
-    options = {} if case in PHOTOGRAPHS else {"eps": 20, "task": "segmentation"}
+    options = {"param": {"scout": case.endswith("scout")}}
+    options |= {} if case in PHOTOGRAPHS else {"eps": 20, "task": "segmentation"}
     run = pinprick.run(model, path, budget=BUDGET, out=path.parent / "run", **options)
     assert run.samples[0].example, run.samples[0]
     whole, peak = time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
@@ -73,7 +75,8 @@ def compare_blocks(listing: Path) -> None:
     heading("Search", "Percent fooled in 10 queries")
     for name, most_pixels in (("Every pixel", 896**2), ("Blocks", 0)):
         blocks.MOST_PIXELS_SEARCHED, blocks.USUAL_SIDE = most_pixels, 448
-        run = pinprick.run("timm:resnet18.a1_in1k", pictures, through="resize:224", budget=10)
+        options = {"through": "resize:224", "budget": 10, "param": {"scout": False}}
+        run = pinprick.run("timm:resnet18.a1_in1k", pictures, **options)
         row(name, rate(fooled(run, 10)))
 
 
