@@ -1,12 +1,12 @@
 import errno
 import json
-import multiprocessing
-import os
 import shutil
-import signal
 import sqlite3
+import subprocess
+import sys
 from pathlib import Path
 
+import killing
 import numpy as np
 import pytest
 from helpers import (
@@ -19,13 +19,12 @@ from helpers import (
     write_images,
     write_onnx,
 )
+from killing import DATA, OPTIONS
 
 import pinprick
 from pinprick.attacks.sources import Gene
 from pinprick.store import dictionaries
 
-DATA = images(24)
-OPTIONS = {"eps": "4/255", "budget": 40, "batch_size": 4}
 FORMAT_1 = Path(__file__).parent / "format-1"
 
 
@@ -34,47 +33,11 @@ def learned(run):
     return saved.dictionary, list(saved.donors)
 
 
-def run_until_killed(out, attack, lines):
-    """Die after so many lines of pinprick have run: mid-transaction, mid-write, anywhere."""
-    import sys
-
-    def count(frame, event, argument):
-        nonlocal lines
-        if (
-            "/pinprick/store/" not in frame.f_code.co_filename
-            and "/pinprick/engine/" not in frame.f_code.co_filename
-        ):
-            return None
-        if (lines := lines - 1) == 0:
-            os.kill(os.getpid(), signal.SIGKILL)
-        return count
-
-    def logged(batch):
-        with Path(f"{out}.log").open("a") as log:
-            log.write(f"{len(batch)}\n")
-        return linear(batch)
-
-    sys.settrace(count)
-    pinprick.run(logged, DATA, attack=attack, out=out, **OPTIONS)
-
-
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-@pytest.mark.parametrize(("attack", "seed"), [("auto", 0), ("lsdat", 2)])
+@pytest.mark.parametrize(("attack", "seed"), [("auto", "0"), ("lsdat", "2")])
 def test_killed_at_many_random_points_a_run_ends_the_same(attack, seed):
-    undisturbed = pinprick.run(linear, DATA, attack=attack, out="undisturbed", **OPTIONS)
-    rng, kills = np.random.default_rng(seed), 0
-    while True:
-        lines = int(rng.integers(1, 9000 + 100 * kills))
-        child = multiprocessing.get_context("fork").Process(
-            target=run_until_killed, args=("run", attack, lines)
-        )
-        child.start()
-        child.join()
-        if child.exitcode != -signal.SIGKILL:
-            break
-        kills += 1
-    run = pinprick.Run("run")
-    assert (child.exitcode, kills >= 10) == (0, True)
+    kills = int(subprocess.check_output([sys.executable, killing.__file__, attack, seed]))
+    run, undisturbed = pinprick.Run("run"), pinprick.Run("undisturbed")
+    assert kills >= 10
     assert results(run) == results(undisturbed)
     assert learned(run) == learned(undisturbed)
     assert run.summary["queries_by_purpose"].get("interrupted", 0) <= kills * OPTIONS["batch_size"]
