@@ -23,8 +23,6 @@ SLOWING = {"linf": 0.5, "l2": 0.5, "l0": 0.7}
 """With scores, an attack that will succeed gains about as its tries raised to this power."""
 CLOSING = {"linf": 2.5, "l2": 2.5, "l0": 5}
 """With labels, the most radii by which a search that is half over may yet come nearer."""
-LEAST_GAIN_FOR_LABELS = 0.25
-"""A search from labels cannot finish what the patterns before it have hardly begun."""
 ROUNDS_AT_PACE = 8
 """An ascent on surrogates gains no more in all than in so many rounds like its last."""
 
@@ -75,8 +73,6 @@ class Prospects:
         spent, budget, norm = self.target.spent, self.target.budget, self.target.ball.norm
         if self.target.clean.loss:
             return spent >= FIRST_JUDGED and self.gained < (spent / budget) ** SLOWING[norm]
-        if self.margin and self.tries_outside and self.gained < LEAST_GAIN_FOR_LABELS:
-            return True
         judged = self.tries_outside >= FIRST_JUDGED
         return judged and (self.nearest - 1) * spent > CLOSING[norm] * (budget - spent)
 
