@@ -52,7 +52,6 @@ def rivals(folder):
 def ablation(folder):
     heading("L2 10", "n", "1 query", "10")
     for name, options in {
-        "Default": {},
         "No scout": {"param": {"scout": False}},
         "No scout and no shipped tiles": {"param": {"tiles": False}},
     }.items():

@@ -112,6 +112,15 @@ def test_it_is_left_out_where_it_does_not_suit(shape, model):
     assert not pinprick.run(model, images(2, shape), budget=2).summary["given"]["scout"]
 
 
+def test_an_input_of_another_form_spoils_no_other():
+    Path("mixed").mkdir()
+    for number, shape in enumerate([(72, 72, 3)] * 4 + [(72, 72, 5), (20, 30, 3), (72, 80, 1)]):
+        np.save(f"mixed/{number}.npy", images(1, shape, number)[0])
+    run = pinprick.run(lambda batch: batch[:, 0, 0, 0] > 128, "mixed", budget=3)
+    assert run.summary["given"]["scout"]
+    assert [sample.attacked for sample in run.samples] == [True] * 7
+
+
 def test_it_needs_no_torch():
     code = """if True:
         import sys, numpy as np, pinprick

@@ -96,11 +96,8 @@ class Rationed:
         return raw
 
     def __call__(self, target: Target) -> Search:
-        steps, prospects, answer = (
-            self.experiment.search(target),
-            Prospects(target, self.margin),
-            None,
-        )
+        prospects = Prospects(target, self.margin)
+        steps, answer = self.experiment.search(target), None
         while not prospects.are_poor:
             if prospects.are_poor_by_gradients:
                 if not target.access.scout:

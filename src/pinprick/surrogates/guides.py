@@ -95,7 +95,8 @@ class Guide:
     def _head(self, examples: Sequence[Example]) -> Head | None:
         """Fitted at first use, and kept for as long as the examples are the same."""
         if self._fitted is None or self._fitted[0] is not examples:
-            self._fitted = examples, self._fit(examples) if examples else None
+            pictures = [example for example in examples if example.picture.shape[2] in (1, 3)]
+            self._fitted = examples, self._fit(pictures) if pictures else None
         return self._fitted[1]
 
     def _fit(self, examples: Sequence[Example]) -> Head | None:

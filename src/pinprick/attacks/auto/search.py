@@ -72,7 +72,7 @@ def auto(
 def _guides(target: Target, with_scout: bool) -> tuple[Mapping[str, Guide], Sequence[int]]:
     """The networks whose gradients are to be followed, and the steps in each round."""
     access, is_placed = target.access, target.clean.labels is not None or target.clean.objects
-    if with_scout and access.scout:
+    if with_scout and access.scout and target.space.channels in (1, 3):
         return {"scout": access.scout}, SCOUT_MOSAIC_ROUNDS if is_placed else SCOUT_ROUNDS
     if not (access.surrogates and (guides := access.surrogates.guides)):
         return {}, ()
