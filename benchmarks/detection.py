@@ -88,6 +88,7 @@ def main(folder: Path, wanted: list[str]) -> None:
         heading("DETR at 8/255", "10 queries", "Objects")
         for attack in ("auto", "noise"):
             options = {"attack": attack, "budget": 10, "limit": DETR_PICTURES}
+            options["param"] = {"scout": False} if attack == "auto" else None
             run = measure("hf:facebook/detr-resnet-50", pictures, **options)
             row(f"`{attack}`", hidden(run, 10), run.summary["objects"])
     if chosen(["speed"], wanted):
