@@ -7,8 +7,9 @@ from mock_server import serving
 
 import pinprick
 from pinprick.assessment.options import ACCESS_LEVELS
+from pinprick.assessment.rationing import FIRST_JUDGED
 from pinprick.assessment.runner import Runner
-from pinprick.attacks.auto.search import SCOUT_ROUNDS, TRIES_AT_THE_EDGE
+from pinprick.attacks.auto.search import SCOUT_ROUNDS
 from pinprick.attacks.auto.transfer import ROUNDS_A_RIVAL, Ascent
 
 QUICK = {"access": "scores", "budget": 12}
@@ -232,4 +233,18 @@ def test_a_hopeless_ascent_gives_way_to_patterns_and_is_not_repeated_with_scores
     found = pinprick.assess(sure, images(1, (72, 72, 3)), **options)
     assert radii.count(1) == sum(SCOUT_ROUNDS[:ROUNDS_A_RIVAL])
     assert radii.count(2) == sum(SCOUT_ROUNDS[:2])
-    assert found.figures.cell("linf", "2/255", "labels").queries > TRIES_AT_THE_EDGE
+    spent = {cell.name: cell.queries for cell in found.figures.results}
+    assert spent["linf 1/255 with labels"] == spent["linf 1/255 with scores"] == 30
+    assert (spent["linf 2/255 with labels"], spent["linf 2/255 with scores"]) == (FIRST_JUDGED, 0)
+
+
+def test_a_photograph_that_nearly_fell_is_searched_further_and_with_scores():
+    def nearly(batch):
+        """Any pattern at 2/255 takes 0.8 of the margin."""
+        change = np.abs(batch - 128.0).mean(axis=(1, 2, 3))
+        return np.stack([np.full(len(batch), 2.5), change], axis=1)
+
+    grey = np.full((1, 72, 72, 3), 128, np.uint8)
+    found = pinprick.assess(nearly, grey, eps=["1/255", "2/255"], access="scores", budget=30)
+    for access in ("labels", "scores"):
+        assert found.figures.cell("linf", "2/255", access).queries > FIRST_JUDGED

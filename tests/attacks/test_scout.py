@@ -11,6 +11,8 @@ import skimage
 from helpers import Recorder, images, results
 
 import pinprick
+from pinprick.attacks.auto.search import SCOUT_OBJECT_ROUNDS
+from pinprick.attacks.auto.transfer import Ascent
 from pinprick.attacks.patterns import resized
 from pinprick.surrogates import scout
 from pinprick.surrogates.networks import Activations
@@ -137,3 +139,13 @@ def test_it_has_the_scripts_shape_and_no_test_model_for_a_teacher(monkeypatch):
     script = runpy.run_path(f"{scripts}/train_scout.py")
     widths = [len(scout._filters(f"blocks.{n}.first")) for n in range(scout.BLOCKS)]
     assert (tuple(widths), script["TEACHER"]) == (script["INNER_WIDTHS"], "resnet18.tv_in1k")
+
+
+def test_each_round_on_a_detector_starts_afresh(monkeypatch):
+    def unmoved(batch):
+        return [{"boxes": [[8, 8, 60, 60]], "labels": [0], "scores": [0.9]}] * len(batch)
+
+    taken, step = [], Ascent.step
+    monkeypatch.setattr(Ascent, "step", lambda *a: (taken.append(a[0].steps), step(*a)))
+    pinprick.run(unmoved, images(1, (72, 72, 3)), budget=3)
+    assert taken == [number for steps in SCOUT_OBJECT_ROUNDS for number in range(steps)]

@@ -72,7 +72,7 @@ def resized_and_back(row: Array, space: Space, percent: float) -> Array:
 
 def _each_picture(row: Array, space: Space, edit: Callable[[Array], Array]) -> Array:
     """The libraries work in bytes. Deeper data gets their change, and so keeps its finer detail."""
-    if row.dtype == np.uint8 and row.ndim == 3 and space.channel_axis == 2:
+    if space.is_byte_picture and row.dtype == space.dtype:
         return np.ascontiguousarray(edit(row))
     point, level = space.to_point(row), space.span / 255
     frames = np.rint((point - space.low) / level).astype(np.uint8)

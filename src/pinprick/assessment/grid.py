@@ -38,10 +38,12 @@ class Grid:
     def fill(self, level: Level, sizes: list[Size], eligible: list[int]) -> None:
         """Attack at each of one norm's sizes, but only the inputs whose fate is still open."""
         # An input that held at a size, or was slow to fall, is not tried at smaller ones.
-        floors: dict[int, int] = {}
+        floors = self._out_of_reach(sizes) if level.name == "scores" else {}
+        reference = self.runner.ladder.reference
         for size in self._in_order(level, sizes):
             place, fooled = sizes.index(size), self.fooled(size, level)
-            wanted = [p for p in eligible if p not in fooled and place >= floors.get(p, 0)]
+            spared = {p for p in floors if place < floors[p] and size != reference}
+            wanted = [p for p in eligible if p not in fooled and p not in spared]
             name = f"{size.norm} {size.text} {level.name}"
             step, self.learned[size.norm] = self.runner.attack(
                 name, level, size, wanted, self.learned[size.norm]
@@ -50,7 +52,15 @@ class Grid:
             self.steps[size, level.name] = step
             for position, found in step.found.items():
                 if found.status == "survived" or found.queries > quick(level.budget):
-                    floors[position] = place
+                    floors[position] = max(place, floors.get(position, 0))
+
+    def _out_of_reach(self, sizes: list[Size]) -> dict[int, int]:
+        """For each input that labels left far from failing, the place of the next larger size."""
+        floors = {}
+        for place, size in enumerate(sizes):
+            if step := self.steps.get((size, "labels")):
+                floors |= {p: place + 1 for p, notes in step.notes.items() if notes.out_of_reach}
+        return floors
 
     def _in_order(self, level: Level, sizes: list[Size]) -> list[Size]:
         """The verdict's size, so that every input is tried at it, and then the largest first.

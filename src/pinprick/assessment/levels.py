@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from pinprick.api.plan import TASKS_WITH_CLASSES, Plan
 from pinprick.api.preparation import Preparation
 from pinprick.assessment.changes import holds_pictures
@@ -16,7 +14,7 @@ from pinprick.assessment.options import ACCESS_LEVELS
 from pinprick.assessment.rationing import quick
 from pinprick.attacks.base import Search, Target
 from pinprick.core.errors import InputError
-from pinprick.core.space import Array, Space
+from pinprick.core.space import Array
 from pinprick.core.stages import Stage
 from pinprick.engine.experiment import Experiment
 from pinprick.goals.base import Stop
@@ -62,14 +60,14 @@ class Level:
         goal = copy.copy(self.plan.goal)
         vars(goal)["stops"] = Stop.FIRST_FAILURE
         search = partial(_as_in_a_run, self.plan.experiment.search, self.plan.goal.stops)
-        own = {"goal": goal, "search": search, "budget": self.budget, "seed": self.seed}
-        return replace(self.plan.experiment, **own)  # type: ignore[arg-type]
+        usual = self.plan.experiment
+        return replace(usual, goal=goal, search=search, budget=self.budget, seed=self.seed)
 
     def knowing(self, stage: Stage) -> Experiment:
         """An attacker who has the weights has a filter before them too, and ascends through it."""
         prepared, experiment = self.plan.prepared, self.experiment
         space, settings = prepared.space, prepared.settings
-        if self.name != "weights" or space.dtype != np.uint8 or space.channel_axis != 2:
+        if self.name != "weights" or not space.is_byte_picture:
             return experiment
         filtered = Pipeline(prepared.model, [stage])
         surrogates = Surrogates([SELF], filtered, settings.model, settings.execution.device)
@@ -114,7 +112,8 @@ class LevelFinder:
                 "the attack already steers by the whole answer, and has no use for more"
             )
         prepared = self.base.prepared
-        if name == "surrogates" and not self.surrogates and not _is_one_picture(prepared.space):
+        is_photograph = prepared.space.is_one_picture and holds_pictures(prepared.space)
+        if name == "surrogates" and not self.surrogates and not is_photograph:
             raise InputError("there are public models to practise on only for pictures")
         if name == "weights" and not prepared.model.capabilities.runtime.startswith(WITH_GRADIENTS):
             raise InputError("gradients need a torch module, an ONNX file or a published model")
@@ -145,7 +144,3 @@ def _as_in_a_run(search: Callable[[Target], Search], stops: Stop, target: Target
     """So that a map gets the same attack, although it ends at the first failure."""
     target.worst_case = stops is Stop.WORST_CASE
     return search(target)
-
-
-def _is_one_picture(space: Space) -> bool:
-    return holds_pictures(space) and len(space.extent) == 2

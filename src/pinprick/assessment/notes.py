@@ -22,6 +22,8 @@ class Notes(msgspec.Struct, omit_defaults=True):
     """How far the filters move the model's answer."""
     fits: list[tuple[str, str]] = []
     """The norm and size of every ball that its example lies in."""
+    out_of_reach: bool = False
+    """Whether the attack came so far short that seeing the scores would not help it."""
 
 
 @dataclass

@@ -66,8 +66,8 @@ class Attack:
 
     def __call__(self, job: Job, experiment: Experiment, steady: Steadiness) -> Asking[Outcome]:
         loaded, notes = job.case.loaded, Notes()
+        rationed = Rationed(experiment, job.case)
         if self.gives_up:
-            rationed = Rationed(experiment, job.case)
             trial = plain_trial(job, replace(experiment, search=rationed), steady)
             trial = relayed(trial, rationed.ask)
         else:
@@ -75,6 +75,7 @@ class Attack:
         if self.defence:
             trial = relayed(trial, self.defence.guarding(job.case, experiment))
         outcome = yield from trial
+        notes.out_of_reach = rationed.is_out_of_reach
         if outcome.example and not self.defence:
             example = saved_row(outcome.suffix, outcome.example, self.bits)
             sizes = self.ladder.holding(example, experiment.size, loaded.row, loaded.space)

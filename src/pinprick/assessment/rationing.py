@@ -25,6 +25,10 @@ CLOSING = {"linf": 2.5, "l2": 2.5, "l0": 5}
 """With labels, the most radii by which a search that is half over may yet come nearer."""
 ROUNDS_AT_PACE = 8
 """An ascent on surrogates gains no more in all than in so many rounds like its last."""
+SPURT = 2
+"""Nor does any one round gain more than this many times what the last did."""
+WITHIN_REACH = 0.5
+"""A search seldom more than doubles what the scout and the patterns took of a picture's margin."""
 
 
 def quick(budget: int) -> int:
@@ -40,7 +44,7 @@ class Prospects:
     """
 
     def __init__(self, target: Target, margin: float | None) -> None:
-        self.target, self.margin = target, margin
+        self.target, self.margin, self.has_scout = target, margin, bool(target.access.scout)
         self.gained = 0.0
         """The largest share of the margin that a candidate inside the ball has taken."""
         self.nearest = target.ball.largest_scale
@@ -66,7 +70,14 @@ class Prospects:
         if sum(map(len, rounds)) < max(2, 2 * len(rounds)):
             return False
         paces = ((gains[-1], gains[-1] - [0, *gains][-2]) for gains in rounds)
-        return all(gained + ROUNDS_AT_PACE * max(0, pace) < 1 for gained, pace in paces)
+        to_come = min(ROUNDS_AT_PACE, SPURT * (self.target.budget - self.target.spent))
+        return all(gained + to_come * max(0, pace) < 1 for gained, pace in paces)
+
+    @property
+    def are_out_of_reach(self) -> bool:
+        """Of a search by queries alone, whether or not it sees the scores."""
+        is_judged = self.has_scout and bool(self.margin) and self.target.spent >= FIRST_JUDGED
+        return is_judged and self.gained < WITHIN_REACH
 
     @property
     def are_poor(self) -> bool:
@@ -85,6 +96,7 @@ class Rationed:
         self.expected: Any = None
         self.margin: float | None = None
         """Of the last answer."""
+        self.is_out_of_reach = False
 
     def ask(self, query: Query) -> Asking[Raw]:
         raw = yield query
@@ -98,7 +110,7 @@ class Rationed:
     def __call__(self, target: Target) -> Search:
         prospects = Prospects(target, self.margin)
         steps, answer = self.experiment.search(target), None
-        while not prospects.are_poor:
+        while not (prospects.are_poor or self.is_out_of_reach):
             if prospects.are_poor_by_gradients:
                 if not target.access.scout:
                     return  # What follows the surrogates was tried with weaker access.
@@ -111,3 +123,4 @@ class Rationed:
                 return
             answer = yield offer
             prospects.learn(offer, answer, self.margin)
+            self.is_out_of_reach = prospects.are_out_of_reach

@@ -11,7 +11,7 @@ import numpy as np
 import xxhash
 
 from pinprick.attacks.patterns import resized
-from pinprick.core.blocks import can_reduce, reduced
+from pinprick.core.blocks import reduced
 from pinprick.core.errors import SampleError
 from pinprick.core.labels import Label, Truth, same
 from pinprick.core.space import Array, Space
@@ -128,7 +128,11 @@ class Donors:
         return part
 
     def _picture(self, row: Array, space: Space) -> Array:
-        if self.reduces and can_reduce(space) and (width := min(space.extent) // LEAST_SIDE) > 1:
+        if (
+            self.reduces
+            and space.is_byte_picture
+            and (width := min(space.extent) // LEAST_SIDE) > 1
+        ):
             return reduced(row, width)
         return picture_of(space.to_point(row), space)
 

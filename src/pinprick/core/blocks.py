@@ -23,10 +23,6 @@ BLOCKS_A_PIXEL = 2
 """Along each side of a pixel that the model sees. With one, attacks seem to be weaker."""
 
 
-def can_reduce(space: Space) -> bool:
-    return space.dtype == np.uint8 and len(space.shape) == 3 and space.channel_axis == 2
-
-
 def reduced(row: Array, width: int) -> Array:
     """The mean of each block of pixels."""
     planes = (Image.fromarray(plane).reduce(width) for plane in np.moveaxis(row, 2, 0))
@@ -43,7 +39,7 @@ class BlockSize(Size):
     def width(self, space: Space) -> int:
         """Of a block, in pixels."""
         is_small = math.prod(space.extent) <= MOST_PIXELS_SEARCHED
-        if is_small or self.norm == "l0" or not can_reduce(space):
+        if is_small or self.norm == "l0" or not space.is_byte_picture:
             return 1
         side = max(USUAL_SIDE, BLOCKS_A_PIXEL * (self.side_seen or 0))
         return max(1, min(space.extent) // side)

@@ -81,6 +81,16 @@ class Space:
         return len(self.shape) > 2 or (len(self.shape) == 2 and min(self.shape) >= SMALLEST_PICTURE)
 
     @property
+    def is_one_picture(self) -> bool:
+        """Whether it is a grey or colour picture, as networks made for photographs need."""
+        return self.is_picture and len(self.extent) == 2 and self.channels in (1, 3)
+
+    @property
+    def is_byte_picture(self) -> bool:
+        """Whether it is height x width x channels of bytes, as imaging libraries need."""
+        return self.dtype == np.uint8 and len(self.shape) == 3 and self.channel_axis == 2
+
+    @property
     def may_round_outward(self) -> bool:
         """Whether `nearest` can move a point on an Linf ball's edge just outside it."""
         return not self.on_grid

@@ -71,7 +71,6 @@ class Guide:
 
     def _gain(self, brief: Brief, size: Size) -> tuple[Gain | None, bool]:
         """What to raise, and whether to disturb the middle features as well."""
-        seen, _ = self.network.look(brief.clean, View(), size)
         has_classes = bool(brief.away or brief.toward)
         head = self._head(brief.examples) if has_classes else None
         away, toward = (
@@ -80,6 +79,7 @@ class Guide:
         )
         if head and toward:
             return _of_scores(head, partial(_toward, toward, away)), False
+        seen, _ = self.network.look(brief.clean, View(), size)
         if head and away:
             scores = head.scores(seen)
             weakest = min(away, key=scores.__getitem__)  # Of several tags, one is enough.

@@ -23,8 +23,7 @@ POOLING = {"kernel_shape": (3, 3), "strides": (2, 2), "pads": (1, 1, 1, 1)}
 
 
 def suits(space: Space) -> bool:
-    is_one_picture = space.is_picture and len(space.extent) == 2 and space.channels in (1, 3)
-    return is_one_picture and min(space.extent) >= SMALLEST
+    return space.is_one_picture and min(space.extent) >= SMALLEST
 
 
 class Scout:

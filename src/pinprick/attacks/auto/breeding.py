@@ -14,6 +14,7 @@ from pinprick.attacks.donors import picture_of
 from pinprick.attacks.sources import Gene
 from pinprick.attacks.starts import donor_point, useful_donors
 from pinprick.core.space import Array
+from pinprick.surrogates.guides import MANY_CLASSES
 
 Genes = tuple[Gene, ...]
 
@@ -30,7 +31,6 @@ THING = "thing"
 """The family of tiles that push toward one kind of thing, where a texture pushes no way at all."""
 THING_PRIORS = {"few classes": 6.0, "many classes": 1.0}
 """Among many classes a texture lands in some other one; among few, it must push the right way."""
-FEW_CLASSES = 30
 DONOR, DONOR_PRIOR = "donor", 0.7
 """LSDAT's idea: the detail of an input of another class, or of the chosen one."""
 DONOR_GRAIN = trait("donor grain", {7: 1.0, 21: 1.0, 63: 1.0})
@@ -129,7 +129,7 @@ def _priors(target: Target) -> dict[str, float]:
 
 
 def _must_aim(target: Target) -> bool:
-    return bool(target.aim.toward) or 0 < (target.access.class_count or 0) <= FEW_CLASSES
+    return bool(target.aim.toward) or 0 < (target.access.class_count or 0) <= MANY_CLASSES
 
 
 class Breeder:

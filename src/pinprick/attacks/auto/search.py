@@ -27,7 +27,7 @@ OWN_ROUNDS = 12
 SURROGATE_ROUNDS = (3, 4, 5, 6, 8, 10, 12, 16, *[20] * 8)
 SCOUT_ROUNDS = (3, 4, 4, *[5] * 15)
 """In steps. Most inputs fall to the first few, so only survivors pay for long rounds."""
-MOSAIC_ROUNDS, SCOUT_MOSAIC_ROUNDS = (6, 12, 18, 24), (5, 7)
+MAP_ROUNDS, OBJECT_ROUNDS, SCOUT_OBJECT_ROUNDS = (6, 12, 18, 24), (6, *[12] * 5), (6, 6)
 """Few, so that patterns soon get their turn at the places which gradients have left standing."""
 
 
@@ -71,13 +71,13 @@ def auto(
 
 def _guides(target: Target, with_scout: bool) -> tuple[Mapping[str, Guide], Sequence[int]]:
     """The networks whose gradients are to be followed, and the steps in each round."""
-    access, is_placed = target.access, target.clean.labels is not None or target.clean.objects
-    if with_scout and access.scout and target.space.channels in (1, 3):
-        return {"scout": access.scout}, SCOUT_MOSAIC_ROUNDS if is_placed else SCOUT_ROUNDS
+    access, objects = target.access, target.clean.objects
+    if with_scout and access.scout and target.space.is_one_picture:
+        return {"scout": access.scout}, SCOUT_OBJECT_ROUNDS if objects else SCOUT_ROUNDS
     if not (access.surrogates and (guides := access.surrogates.guides)):
         return {}, ()
-    if is_placed:
-        return guides, MOSAIC_ROUNDS
+    if objects or target.clean.labels is not None:
+        return guides, OBJECT_ROUNDS if objects else MAP_ROUNDS
     # One class of many is hard to reach, and several rivals must share the rounds.
     classes = access.class_count or 0
     is_long = classes > MANY_CLASSES if target.aim.toward else 2 < classes <= MANY_CLASSES

@@ -70,6 +70,8 @@ def transfer(
     team = itertools.islice(itertools.cycle(guides.values()), 1, None)
     for number, steps in enumerate(rounds[: ROUNDS_A_RIVAL * len(briefs)]):
         lead, rival = selection.pick(leads, LEAD_FATIGUE), selection.pick(rivals, RIVAL_FATIGUE)
+        if target.clean.objects:  # Each object keeps its best round, so variety beats length.
+            ascent_to.cache_clear()
         ascent = ascent_to(rival.value)
         for step in range(steps):  # The lead has the first round, and then every third step.
             ascent.step(next(team) if number and step % 3 else guides[str(lead.value)])
