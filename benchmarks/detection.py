@@ -24,6 +24,7 @@ import detector
 
 SIZES = ("8/255", "4/255")
 AT_ITS_SIZE = {"input_shape": (3, detector.SIDE, detector.SIDE)}
+FEW = AT_ITS_SIZE | {"budget": 10, "limit": 15}
 ROWS = {
     "auto": {"`auto`": AT_ITS_SIZE},
     "no-scout": {"`auto`, without the scout": AT_ITS_SIZE | {"param": {"scout": False}}},
@@ -31,7 +32,8 @@ ROWS = {
     "labels": {"`auto`, without scores": AT_ITS_SIZE | {"sees": "labels"}},
     "own-size": {"`auto`, photographs at their own size": {}},
     "surrogates": {
-        "`auto`, with surrogates": AT_ITS_SIZE | {"surrogate": "public", "budget": 10, "limit": 15},
+        "`auto`, on 15 photographs": FEW,
+        "The same with surrogates": FEW | {"surrogate": "public"},
     },
 }
 DETR_PICTURES = 3
@@ -88,7 +90,6 @@ def main(folder: Path, wanted: list[str]) -> None:
         heading("DETR at 8/255", "10 queries", "Objects")
         for attack in ("auto", "noise"):
             options = {"attack": attack, "budget": 10, "limit": DETR_PICTURES}
-            options["param"] = {"scout": False} if attack == "auto" else None
             run = measure("hf:facebook/detr-resnet-50", pictures, **options)
             row(f"`{attack}`", hidden(run, 10), run.summary["objects"])
     if chosen(["speed"], wanted):

@@ -56,7 +56,7 @@ class Grid:
 
     def _out_of_reach(self, sizes: list[Size]) -> dict[int, int]:
         """For each input that labels left far from failing, the place of the next larger size."""
-        floors = {}
+        floors: dict[int, int] = {}
         for place, size in enumerate(sizes):
             if step := self.steps.get((size, "labels")):
                 floors |= {p: place + 1 for p, notes in step.notes.items() if notes.out_of_reach}

@@ -128,11 +128,8 @@ class Donors:
         return part
 
     def _picture(self, row: Array, space: Space) -> Array:
-        if (
-            self.reduces
-            and space.is_byte_picture
-            and (width := min(space.extent) // LEAST_SIDE) > 1
-        ):
+        width = min(space.extent) // LEAST_SIDE if space.is_byte_picture else 1
+        if self.reduces and width > 1:
             return reduced(row, width)
         return picture_of(space.to_point(row), space)
 
