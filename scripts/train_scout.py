@@ -2,10 +2,11 @@
 
     uv run python scripts/train_scout.py TUNE.csv src/pinprick/surrogates/scout.npz
 
-It is distilled from the first seven blocks of ResNet-18, and starts from their strongest filters.
-It learns to give the same maps on crops of the tuning images, half of them under a shipped tile,
-since it must answer to faint textures as its teacher does. It has no classes of its own. No
-ResNet-50 and no ViT-B/16 takes part: those are kept for testing.
+Its first seven blocks are distilled from ResNet-18's, and start from their strongest filters. They
+learn to give the same maps on crops of the tuning images, half of them under a shipped tile, since
+they must answer to faint textures as their teacher does. The last block and the head are kept
+whole, because a narrower one loses the classes. No ResNet-50 and no ViT-B/16 takes part: those are
+kept for testing.
 """
 
 import sys
@@ -26,7 +27,7 @@ from pinprick.surrogates.views import View
 
 TEACHER = "resnet18.tv_in1k"
 INNER_WIDTHS = (32, 32, 64, 64, 128, 128, 160)
-"""Of each block. The teacher's are 64, 64, 128, 128, 256, 256 and 512."""
+"""Of each distilled block. The teacher's are 64, 64, 128, 128, 256, 256 and 512."""
 STEPS, BATCH, CROP, RATE = 4000, 8, 128, 0.02
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 LEVELS_A_DEVIATION = 6
@@ -76,13 +77,14 @@ class Network(nn.Module):
         self.stem = fuse_conv_bn_eval(published.conv1, published.bn1)
         self.stem.weight.data /= std.view(3, 1, 1)
         self.stem.bias.data += self.stem.weight.sum((2, 3)) @ (0.5 - mean)
-        stages = published.layer1, published.layer2, published.layer3, published.layer4[:1]
+        stages = published.layer1, published.layer2, published.layer3, published.layer4
         self.blocks = nn.ModuleList(Block(block) for stage in stages for block in stage)
+        self.head = published.fc
 
     def forward(self, pictures: Tensor) -> list[Tensor]:
-        """What each block is given, and the last one's output."""
+        """What each block is given."""
         maps = [functional.max_pool2d(self.stem(pictures).relu(), 3, 2, 1)]
-        for block in self.blocks:
+        for block in self.blocks[:-1]:
             maps.append(block(maps[-1]).relu())
         return maps
 
@@ -108,9 +110,9 @@ def train(images: Tensor, rng: np.random.Generator) -> Network:
     for network in teacher, scout:
         network.to(memory_format=torch.channels_last)
     # With no batch normalisation, the layers' scales differ widely, so each gets its own rate.
-    groups = [{"params": [weight]} for weight in scout.blocks.parameters()]
-    rates = [RATE * float(weight.detach().std()) for weight in scout.blocks.parameters()]
-    optimiser = torch.optim.Adam(groups)
+    weights = list(scout.blocks[:-1].parameters())
+    rates = [RATE * float(weight.detach().std()) for weight in weights]
+    optimiser = torch.optim.Adam([{"params": [weight]} for weight in weights])
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rates, STEPS, pct_start=0.05)
     for step in range(STEPS):
         batch = crops(images, BATCH, rng)
@@ -129,24 +131,19 @@ def train(images: Tensor, rng: np.random.Generator) -> Network:
 def spreads(scout: Network, batch: Tensor) -> dict[str, np.float32]:
     """The standard deviation of what each ReLU is given, by which its slope is smoothed."""
     given = {"stem": scout.stem(batch)}
-    for number, (block, x) in enumerate(zip(scout.blocks, scout(batch), strict=False)):
+    for number, (block, x) in enumerate(zip(scout.blocks, scout(batch), strict=True)):
         given |= {f"blocks.{number}.first": block.first(x), f"blocks.{number}.second": block(x)}
     return {f"{name}.spread": np.float32(values.std().item()) for name, values in given.items()}
 
 
-@torch.no_grad()
-def usual_features(scout: Network, images: Tensor) -> np.ndarray:
-    parts = (scout(part.to(DEVICE) / 255 - 0.5)[-1].mean((2, 3)) for part in images.split(16))
-    return torch.cat([*parts]).mean(0).numpy(force=True)
-
-
 def save(scout: Network, images: Tensor, rng: np.random.Generator, out: Path) -> None:
-    arrays = spreads(scout, crops(images, 64, rng)) | {"usual": usual_features(scout, images)}
+    arrays = spreads(scout, crops(images, 64, rng))
     for name, layer in scout.named_modules():
-        if isinstance(layer, nn.Conv2d):
+        if isinstance(layer, nn.Conv2d | nn.Linear):
             weight = layer.weight.numpy(force=True)
-            spread, peak = weight.std((1, 2, 3)), np.abs(weight).max((1, 2, 3))
-            unit = np.maximum(spread / LEVELS_A_DEVIATION, peak / 127).reshape(-1, 1, 1, 1) + 1e-12
+            each = {"axis": tuple(range(1, weight.ndim)), "keepdims": True}
+            spread, peak = weight.std(**each), np.abs(weight).max(**each)
+            unit = np.maximum(spread / LEVELS_A_DEVIATION, peak / 127) + 1e-12
             arrays[f"{name}.levels"] = np.rint(weight / unit).astype(np.int8, order="C")
             arrays[f"{name}.unit"], arrays[f"{name}.bias"] = unit, layer.bias.numpy(force=True)
     np.savez_compressed(out, **arrays)

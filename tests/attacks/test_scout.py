@@ -15,6 +15,8 @@ from pinprick.attacks.auto.search import SCOUT_OBJECT_ROUNDS
 from pinprick.attacks.auto.transfer import Ascent
 from pinprick.attacks.patterns import resized
 from pinprick.surrogates import scout
+from pinprick.surrogates.briefs import Brief
+from pinprick.surrogates.guides import Guide
 from pinprick.surrogates.networks import Activations
 from pinprick.surrogates.views import View
 
@@ -30,8 +32,8 @@ def crops(names, count):
     return np.stack([photographs[n][y : y + 96, x : x + 96] for n, (y, x) in places]), labels
 
 
-def features(picture, view=View()):  # noqa: B008 (it is immutable)
-    return scout.Scout().look(np.float32(picture), view, SIZE)[0].features
+def features(picture):
+    return scout.Scout().look(np.float32(picture), View(), SIZE, "features")[0].features
 
 
 def nearest_mean(data, labels):
@@ -51,19 +53,21 @@ def unsmoothed(monkeypatch):
 
 @pytest.mark.parametrize("view", [View(), View(((-0.9, 0.1, 0.05), (0.1, 0.9, -0.1)))])
 @pytest.mark.parametrize("channels", [1, 3])
-def test_the_backward_graph_follows_the_forward_one(view, channels, unsmoothed):
+@pytest.mark.parametrize("depth", ["features", "logits"])
+def test_the_backward_graph_follows_the_forward_one(view, channels, depth, unsmoothed):
+    def output(picture):
+        return getattr(scout.Scout().look(np.float32(picture), view, SIZE)[0], depth)
+
     rng, picture = np.random.default_rng(0), resized(PHOTOGRAPH, (80, 112, channels))
-    weights = rng.standard_normal(len(features(picture)), np.float32)
-    _, pullback = scout.Scout().look(picture, view, SIZE)
-    gradient = pullback(Activations(features=weights))
+    weights = rng.standard_normal(len(output(picture)), np.float32)
+    _, pullback = scout.Scout().look(picture, view, SIZE, depth)
+    gradient = pullback(Activations(**{depth: weights}))
     # Each step is a random part of the gradient. Pooling is still smoothed, so agreement is rough.
     steps = [
         2e-4 * np.sign(gradient) * resized(rng.uniform(-1, 1, (2, 2, 1)), picture.shape)
         for _ in range(12)
     ]
-    measured = [
-        (features(picture + d, view) - features(picture - d, view)) @ weights for d in steps
-    ]
+    measured = [(output(picture + d) - output(picture - d)) @ weights for d in steps]
     assert np.corrcoef(measured, [np.vdot(gradient, step) for step in steps])[0, 1] > 0.95
 
 
@@ -78,6 +82,27 @@ def test_it_is_fitted_to_the_task_at_no_cost_in_queries(labelled):
     assert run.summary["queries_by_purpose"]["clean"] == 10
     assert "donor" not in run.summary["queries_by_purpose"]
     assert run.queries == len(recorder.rows)
+
+
+@pytest.mark.parametrize(
+    ("name", "classes"), [("chelsea", range(281, 286)), ("coffee", (504, 967, 968))]
+)
+def test_it_knows_imagenets_cats_and_cups(name, classes):
+    picture = resized(getattr(skimage.data, name)() / 255, (224, 224, 3))
+    assert scout.Scout().look(picture, View(), (224, 224))[0].logits.argmax() in classes
+
+
+@pytest.mark.parametrize(("count", "looks_a_step"), [(1000, 1), (100, 2)])
+def test_features_are_disturbed_only_for_a_model_with_other_classes(
+    count, looks_a_step, monkeypatch
+):
+    looks, look = [], scout.Scout.look
+    monkeypatch.setattr(scout.Scout, "look", lambda *a: (looks.append(a), look(*a))[1])
+    brief = Brief(PHOTOGRAPH, away=(3,), class_count=count)
+    gradient = Guide(scout.Scout(), is_published=True).gradient_for(brief)
+    looks.clear()
+    assert gradient(PHOTOGRAPH, np.random.default_rng(0)).any()
+    assert len(looks) == looks_a_step
 
 
 def test_each_rival_class_gets_its_turn():
@@ -137,7 +162,7 @@ def test_it_needs_no_torch():
 def test_it_has_the_scripts_shape_and_no_test_model_for_a_teacher(monkeypatch):
     monkeypatch.syspath_prepend(scripts := Path(__file__).parents[2] / "scripts")
     script = runpy.run_path(f"{scripts}/train_scout.py")
-    widths = [len(scout._filters(f"blocks.{n}.first")) for n in range(scout.BLOCKS)]
+    widths = [len(scout._filters(f"blocks.{n}.first")) for n in range(scout.BLOCKS["features"])]
     assert (tuple(widths), script["TEACHER"]) == (script["INNER_WIDTHS"], "resnet18.tv_in1k")
 
 

@@ -15,7 +15,7 @@ from pinprick.core.space import Array
 from pinprick.core.userfile import UserObject
 from pinprick.models.local import hubs
 from pinprick.models.local.torch_module import device_named
-from pinprick.surrogates.networks import Activations, Pullback, Size
+from pinprick.surrogates.networks import Activations, Depth, Pullback, Size
 from pinprick.surrogates.smoothing import smooth_gradients
 from pinprick.surrogates.views import View
 
@@ -49,11 +49,11 @@ class Backbone:
             last.register_forward_pre_hook(self._keep_features)
 
     def look(
-        self, picture: Array, view: View, size: Size, whole: bool = True
+        self, picture: Array, view: View, size: Size, depth: Depth = "logits"
     ) -> tuple[Activations, Pullback]:
         x = torch.tensor(picture, dtype=torch.float32, device=self.device, requires_grad=True)
         with torch.enable_grad():
-            tensors: Any = self(viewed(x.permute(2, 0, 1)[None], view, size), whole)
+            tensors: Any = self(viewed(x.permute(2, 0, 1)[None], view, size), depth != "middle")
 
         def pullback(slopes: Activations) -> Array:
             used = [n for n, slope in enumerate(slopes) if slope is not None]

@@ -25,3 +25,5 @@ class Brief(NamedTuple):
     is_map: bool = False
     """Whether it gives a class for each pixel."""
     examples: Sequence[Example] = ()
+    class_count: int | None = None
+    """How many classes the model has, as far as that is known."""

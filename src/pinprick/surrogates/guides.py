@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from pinprick.core.labels import Classes
 from pinprick.core.space import Array
 from pinprick.surrogates.briefs import Brief, Example
 from pinprick.surrogates.heads import FittedHead, Head, OwnHead
-from pinprick.surrogates.networks import Activations, Network, Size
+from pinprick.surrogates.networks import Activations, Depth, Network, Size
 from pinprick.surrogates.views import View
 
 VIEW_SIDE, DENSE_VIEW_SIDE = 224, 320
@@ -27,19 +28,24 @@ MANY_CLASSES = 30
 """Among so many, any disturbance of the features lands in another class."""
 LABEL_WEIGHT = 0.15
 """A margin in logits against a cosine of features, where both are pursued."""
-FADING_WEIGHT = 0.3
-"""The same for the share of its own features that a picture keeps, where there is no head."""
 OWN_CLASS_WEIGHT = 0.3
 """Reaching a chosen class owes more to raising it than to lowering the right one."""
 VIGOUR = 1.0
 MILD_VIGOUR, DENSE_VIGOUR = 0.4, 0.15
-"""Disturbed features are particular to a place, so they are sought through milder views."""
+"""Among many classes, and for places, what works is less general, so the views are milder."""
 OWN_VIGOUR = 0.15
 """A user's network may never have seen its pictures zoomed, turned or mirrored."""
 
 type Gradient = Callable[[Array, np.random.Generator], Array]
-type Gain = Callable[[Activations], Activations]
-"""Something to raise, given as its slopes at these activations."""
+
+
+class Tactic(NamedTuple):
+    gain: Callable[[Activations], Activations]
+    """Something to raise, given as its slopes at these activations."""
+    depth: Depth
+    vigour: float
+    disturbs: bool
+    """Whether the middle features are pushed away from the clean picture's as well."""
 
 
 class Guide:
@@ -50,15 +56,14 @@ class Guide:
     def gradient_for(self, brief: Brief) -> Gradient:
         """From a picture in [0, 1] to the gradient of the goal, through a random view each time."""
         size, look = self._view_size(brief.clean, brief.is_dense), self.network.look
-        gain, disturbs = (None, True) if brief.is_dense else self._gain(brief, size)
-        vigour = DENSE_VIGOUR if brief.is_dense else MILD_VIGOUR if disturbs else VIGOUR
+        tactic = self._tactic(brief, size)
 
         def gradient(picture: Array, rng: np.random.Generator) -> Array:
-            view = self._view(rng, vigour)
-            seen, pullback = look(picture, view, size, whole=gain is not None)
-            slopes = gain(seen) if gain else Activations()
-            if disturbs:
-                before, _ = look(brief.clean, view, size, whole=False)
+            view = self._view(rng, tactic.vigour)
+            seen, pullback = look(picture, view, size, tactic.depth)
+            slopes = tactic.gain(seen)
+            if tactic.disturbs:
+                before, _ = look(brief.clean, view, size, "middle")
                 slopes = slopes._replace(middle=_apart(seen.middle, before.middle))
             return pullback(slopes)
 
@@ -69,8 +74,9 @@ class Guide:
             return View.draw(rng, vigour=vigour)
         return View.draw(rng, vigour=OWN_VIGOUR, mirrors=False)
 
-    def _gain(self, brief: Brief, size: Size) -> tuple[Gain | None, bool]:
-        """What to raise, and whether to disturb the middle features as well."""
+    def _tactic(self, brief: Brief, size: Size) -> Tactic:
+        if brief.is_dense:
+            return Tactic(lambda _: Activations(), "middle", DENSE_VIGOUR, disturbs=True)
         has_classes = bool(brief.away or brief.toward)
         head = self._head(brief.examples) if has_classes else None
         away, toward = (
@@ -78,19 +84,24 @@ class Guide:
             for labels in (brief.away, brief.toward)
         )
         if head and toward:
-            return _of_scores(head, partial(_toward, toward, away)), False
+            return _raising(head, partial(_toward, toward, away))
         seen, _ = self.network.look(brief.clean, View(), size)
+        # A network that has the model's own classes gains nothing by disturbing its features.
+        is_foreign = seen.logits is None or len(seen.logits) != brief.class_count
         if head and away:
             scores = head.scores(seen)
             weakest = min(away, key=scores.__getitem__)  # Of several tags, one is enough.
-            return _of_scores(head, partial(_away, weakest)), len(scores) > MANY_CLASSES
+            if len(scores) <= MANY_CLASSES:
+                return _raising(head, partial(_away, weakest))
+            return _raising(head, partial(_away, weakest), MILD_VIGOUR, is_foreign)
         if has_classes and (own := _own_head(self.network, seen)):
-            return _of_scores(own, partial(_away, int(own.scores(seen).argmax()))), True
-        if has_classes:
-            features = np.asarray(seen.features)
-            fading = Activations(features=-FADING_WEIGHT * features / (features @ features + 1e-12))
-            return lambda _: fading, True
-        return lambda now: Activations(features=_apart(now.features, seen.features)), True
+            answer = int(own.scores(seen).argmax())
+            return _raising(own, partial(_away, answer), MILD_VIGOUR, is_foreign)
+
+        def drift(now: Activations) -> Activations:
+            return Activations(features=_apart(now.features, seen.features))
+
+        return Tactic(drift, "features", MILD_VIGOUR, disturbs=True)
 
     def _head(self, examples: Sequence[Example]) -> Head | None:
         """Fitted at first use, and kept for as long as the examples are the same."""
@@ -128,8 +139,13 @@ def _own_head(network: Network, seen: Activations) -> OwnHead | None:
     return OwnHead(Classes(network.class_names, count)) if count > 1 else None
 
 
-def _of_scores(head: Head, slopes: Callable[[Array], Array]) -> Gain:
-    return lambda seen: head.pullback(LABEL_WEIGHT * slopes(head.scores(seen)))
+def _raising(
+    head: Head, slopes: Callable[[Array], Array], vigour: float = VIGOUR, disturbs: bool = False
+) -> Tactic:
+    def gain(seen: Activations) -> Activations:
+        return head.pullback(LABEL_WEIGHT * slopes(head.scores(seen)))
+
+    return Tactic(gain, head.depth, vigour, disturbs)
 
 
 def _away(own: int, scores: Array) -> Array:

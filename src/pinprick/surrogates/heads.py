@@ -11,7 +11,7 @@ from pinprick.core.errors import InputError
 from pinprick.core.labels import Classes, Label, plain
 from pinprick.core.space import Array
 from pinprick.numerics.ridge import ridge
-from pinprick.surrogates.networks import Activations
+from pinprick.surrogates.networks import Activations, Depth
 
 LEAST_AGREEMENT = 0.3
 """A network that names so many of the examples rightly has the user's classes, in their order."""
@@ -22,6 +22,8 @@ SHARPNESS = 8.0
 
 
 class Head(Protocol):
+    depth: Depth
+
     def index(self, label: Label) -> int | None: ...
 
     def scores(self, seen: Activations) -> Array: ...
@@ -31,6 +33,8 @@ class Head(Protocol):
 
 
 class OwnHead:
+    depth: Depth = "logits"
+
     def __init__(self, classes: Classes) -> None:
         self.classes = classes
 
@@ -55,6 +59,8 @@ class OwnHead:
 
 class FittedHead:
     """Ridge regression from the last features to the classes."""
+
+    depth: Depth = "features"
 
     def __init__(self, features: Array, labels: Sequence[tuple[Label, ...]]) -> None:
         keys = [set(map(plain, own)) for own in labels]

@@ -1,7 +1,7 @@
 """What a surrogate network offers, whichever library runs it."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from pinprick.core.labels import ClassNames
 from pinprick.core.space import Array
@@ -11,6 +11,8 @@ STEEPNESS = 3.0
 """Of a smoothed ReLU's slope from 0 to 1, for each standard deviation of a layer's values."""
 
 type Size = tuple[int, ...]
+type Depth = Literal["middle", "features", "logits"]
+"""The last of the activations that is wanted. Slopes may be along it and along the middle."""
 
 
 class Activations(NamedTuple):
@@ -19,7 +21,7 @@ class Activations(NamedTuple):
     middle: Array | None = None
     """C x places."""
     features: Array | None = None
-    """What the last layer is given, or else the output itself."""
+    """A late summary of the whole picture, to which a head can be fitted."""
     logits: Array | None = None
 
 
@@ -33,6 +35,6 @@ class Network(Protocol):
     class_names: ClassNames | None
 
     def look(
-        self, picture: Array, view: View, size: Size, whole: bool = True
+        self, picture: Array, view: View, size: Size, depth: Depth = "logits"
     ) -> tuple[Activations, Pullback]:
-        """The picture is H x W x C, from 0 to 1. Unless `whole`, it stops at the middle."""
+        """The picture is H x W x C, from 0 to 1. What lies beyond `depth` may be left out."""

@@ -12,13 +12,13 @@ import numpy as np
 from pinprick.core.labels import ClassNames
 from pinprick.core.space import Array, Space
 from pinprick.surrogates.graphs import Graph, Runner
-from pinprick.surrogates.networks import STEEPNESS, Activations, Pullback, Size
+from pinprick.surrogates.networks import STEEPNESS, Activations, Depth, Pullback, Size
 from pinprick.surrogates.views import View
 
 SMALLEST = 65
 """In a picture with a shorter side than this, it sees too little."""
-BLOCKS, MIDDLE = 7, 6
-"""How many residual blocks it has, and how many of them make the middle features."""
+BLOCKS: dict[Depth, int] = {"middle": 6, "features": 7, "logits": 8}
+"""How many residual blocks lead to each. A head on the last block's features carries over worse."""
 POOLING = {"kernel_shape": (3, 3), "strides": (2, 2), "pads": (1, 1, 1, 1)}
 
 
@@ -27,16 +27,16 @@ def suits(space: Space) -> bool:
 
 
 class Scout:
-    """Its features are what sets a picture apart from the usual one. It has no logits."""
+    """Its logits are for ImageNet's classes."""
 
     name = "scout"
     fixed_size: Size | None = None
     class_names: ClassNames | None = None
 
     def look(
-        self, picture: Array, view: View, size: Size, whole: bool = True
+        self, picture: Array, view: View, size: Size, depth: Depth = "logits"
     ) -> tuple[Activations, Pullback]:
-        forward, backward = _passes(BLOCKS if whole else MIDDLE)
+        forward, backward = _passes(BLOCKS[depth])
         planes = np.broadcast_to(picture.transpose(2, 0, 1), (1, 3, *picture.shape[:2]))
         values = forward(picture=planes - np.float32(0.5), **_warp(view, size))
         middle, last = values["middle"], values["last"]
@@ -45,15 +45,20 @@ class Scout:
             along_middle, along_last = np.zeros_like(middle), np.zeros_like(last)
             if slopes.middle is not None:
                 along_middle += slopes.middle.reshape(middle.shape)
-            if slopes.features is not None:
-                along_last += slopes.features[:, None, None] / last[0, 0].size
+            if depth != "middle" and (along := getattr(slopes, depth)) is not None:
+                along = np.vecdot(_head().T, along) if depth == "logits" else along
+                along_last += along[:, None, None] / last[0, 0].size
             inverse = _warp(view.inverse(), picture.shape[:2])
             found = backward(**values, **inverse, along_middle=along_middle, along_last=along_last)
             gradient: Array = np.ascontiguousarray(found["gradient"][0].transpose(1, 2, 0))
             return gradient if picture.shape[2] == 3 else gradient.sum(axis=2, keepdims=True)
 
-        features = last[0].mean(axis=(1, 2)) - _weights()["usual"] if whole else None
-        return Activations(middle.reshape(middle.shape[1], -1), features), pullback
+        features = logits = None
+        if depth != "middle":
+            features = values["features"][0].mean(axis=(1, 2))
+        if depth == "logits":
+            logits = np.vecdot(_head(), last[0].mean(axis=(1, 2))) + _weights()["head.bias"]
+        return Activations(middle.reshape(middle.shape[1], -1), features, logits), pullback
 
 
 def _warp(view: View, size: Size) -> dict[str, Array]:
@@ -84,8 +89,7 @@ def _forward(blocks: int) -> Runner:
         first, second, shortcut, stride = _block(number)
         passed = _convolved(add, shortcut, x, stride) if stride > 1 else x
         kept["last"] = x = rectified(second, rectified(first, x, stride), 1, passed)
-        if number + 1 == MIDDLE:
-            kept["middle"] = x
+        kept |= {depth: x for depth, count in BLOCKS.items() if count == number + 1}
     return add.runner(kept)
 
 
@@ -99,7 +103,8 @@ def _backward(blocks: int) -> Runner:
     slopes = "along_last"
     for number in reversed(range(blocks)):
         first, second, shortcut, stride = _block(number)
-        slopes = add("Add", slopes, "along_middle") if number + 1 == MIDDLE else slopes
+        if number + 1 == BLOCKS["middle"]:
+            slopes = add("Add", slopes, "along_middle")
         slopes = unrectified(second, slopes)
         inner = unrectified(first, _unconvolved(add, _filters(second), slopes, 1))
         passed = _unconvolved(add, _filters(shortcut), slopes, stride) if stride > 1 else slopes
@@ -139,6 +144,11 @@ def _block(number: int) -> tuple[str, str, str, int]:
 
 def _filters(layer: str) -> Array:
     return np.asarray(_weights()[f"{layer}.levels"] * _weights()[f"{layer}.unit"], np.float32)
+
+
+@functools.cache
+def _head() -> Array:
+    return _filters("head")
 
 
 @functools.cache

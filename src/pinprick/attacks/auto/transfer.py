@@ -63,7 +63,7 @@ def transfer(
     learns which surrogate the model follows, and which class each class most easily becomes.
     """
     ball = _working_ball(target)
-    briefs = _by_rival(brief_of(target, ball.centre), target.access.class_count)
+    briefs = _by_rival(brief_of(target, ball.centre))
     ascent_to = cache(lambda rival: Ascent(target, ball, briefs[rival]))
     leads = trait(SURROGATE, {name: 1.0 if n else FIRST_PRIOR for n, name in enumerate(guides)})
     rivals = trait("toward", dict.fromkeys(briefs, 1.0) | {ANY_CLASS: ANY_PRIOR})
@@ -79,12 +79,12 @@ def transfer(
         yield resized(ascent.direction, target.x.shape), genes
 
 
-def _by_rival(brief: Brief, class_count: int | None) -> dict[str, Brief]:
+def _by_rival(brief: Brief) -> dict[str, Brief]:
     """Among few classes, aiming at the right one does far better than at all of them at once."""
     own = set(map(plain, brief.away))
     known = {plain(label): label for example in brief.examples for label in example.classes}
     rivals = sorted(known.keys() - own)
-    is_few = max(class_count or 0, len(known)) <= MANY_CLASSES
+    is_few = max(brief.class_count or 0, len(known)) <= MANY_CLASSES
     if brief.toward or len(own) != 1 or len(rivals) < 2 or not is_few:
         return {ANY_CLASS: brief}
     aimed = {f"class {rival}": brief._replace(toward=(known[rival],)) for rival in rivals}
@@ -99,6 +99,7 @@ def brief_of(target: Target, point: Array) -> Brief:
         is_dense=target.worst_case,
         is_map=target.clean.labels is not None,
         examples=donors.examples if donors else (),
+        class_count=target.access.class_count,
     )
 
 
