@@ -105,6 +105,17 @@ def test_features_are_disturbed_only_for_a_model_with_other_classes(
     assert len(looks) == looks_a_step
 
 
+def test_the_models_class_is_lowered_only_if_the_scout_finds_it_likely():
+    def gradient(away):
+        guide = Guide(scout.Scout(), is_published=True)
+        brief = Brief(PHOTOGRAPH, away=(int(away),), class_count=1000)
+        return guide.gradient_for(brief)(PHOTOGRAPH, np.random.default_rng(0))
+
+    best, second, *_, worst = np.argsort(-scout.Scout().look(PHOTOGRAPH, View(), SIZE)[0].logits)
+    assert np.array_equal(gradient(worst), gradient(best))
+    assert not np.allclose(gradient(second), gradient(best))
+
+
 def test_each_rival_class_gets_its_turn():
     data, labels = crops(["chelsea", "coffee", "rocket", "astronaut"], 12)
     model = nearest_mean(data, labels)

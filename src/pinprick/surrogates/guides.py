@@ -26,6 +26,8 @@ FIRST_LOOK = 16
 """Enough examples to tell whether a network has the user's classes."""
 MANY_CLASSES = 30
 """Among so many, any disturbance of the features lands in another class."""
+LIKELY = 20
+"""The right one of a thousand classes is nearly always among so many of a network's best."""
 LABEL_WEIGHT = 0.15
 """A margin in logits against a cosine of features, where both are pursued."""
 OWN_CLASS_WEIGHT = 0.3
@@ -95,7 +97,9 @@ class Guide:
                 return _raising(head, partial(_away, weakest))
             return _raising(head, partial(_away, weakest), MILD_VIGOUR, is_foreign)
         if has_classes and (own := _own_head(self.network, seen)):
-            answer = int(own.scores(seen).argmax())
+            # The model's class is surer than the network's, if they number their classes alike.
+            likely = np.argsort(-own.scores(seen))[:LIKELY].tolist()
+            answer = next((index for index in likely if index in brief.away), likely[0])
             return _raising(own, partial(_away, answer), MILD_VIGOUR, is_foreign)
 
         def drift(now: Activations) -> Activations:
@@ -115,15 +119,15 @@ class Guide:
         examples = examples[: min(MOST_FITTED, FITTED_PIXELS // math.prod(size))]
         labels = [example.classes for example in examples]
 
-        def look(example: Example) -> Activations:
-            return self.network.look(example.picture / np.float32(255), View(), size)[0]
+        def look(example: Example, depth: Depth) -> Activations:
+            return self.network.look(example.picture / np.float32(255), View(), size, depth)[0]
 
-        seen = [*map(look, examples[:FIRST_LOOK])]
+        seen = [look(example, "logits") for example in examples[:FIRST_LOOK]]
         if (own := _own_head(self.network, seen[0])) and own.fits(seen, labels[:FIRST_LOOK]):
             return own
         if len(set(labels)) == 1:
             return None
-        seen += map(look, examples[FIRST_LOOK:])
+        seen += (look(example, "features") for example in examples[FIRST_LOOK:])
         return FittedHead(np.array([one.features for one in seen]), labels)
 
     def _view_size(self, picture: Array, is_dense: bool = False) -> Size:
