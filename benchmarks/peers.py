@@ -91,12 +91,11 @@ def race(folder):
     l2 = {"HopSkipJump": in_foolbox(hop()), "Sign-OPT": sign_opt}
     heading("Ball", "Attack", "Seconds a picture", "n", "Fooled")
     for norm, eps, order, budget, peers in [
-        ("linf", 12 / 255, np.inf, 4, linf),
+        ("linf", 12 / 255, np.inf, 2, linf),
         ("l2", 20, 2, 1, l2),
     ]:
         start = time.perf_counter()
-        options = {"norm": norm, "eps": eps, "budget": budget, "param": {"scout": False}}
-        run = pinprick.run(RESNET, folder / "eval100.csv", **options)
+        run = pinprick.run(RESNET, folder / "eval100.csv", norm=norm, eps=eps, budget=budget)
         each, ours = (time.perf_counter() - start) / len(lines), fooled(run, budget)
         row(norm, f"`auto`, budget {budget}", f"{each:.2f}", len(ours), rate(ours))
         for name, attack in peers.items():
