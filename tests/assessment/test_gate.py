@@ -89,7 +89,7 @@ def test_a_baselines_surrogates_must_be_repeated():
     stored = json.loads((path := Path("old/assessment.json")).read_text())
     path.write_text(json.dumps(stored | {"budgets": {"labels": 1, "surrogates": 1}}))
     with (
-        mock.patch("pinprick.assessment.levels._is_one_picture", return_value=False),
+        mock.patch("pinprick.assessment.levels.holds_pictures", return_value=False),
         pytest.raises(pinprick.InputError, match="cannot be repeated"),
     ):
         pinprick.assess("m.py:sound", "data.npz", budget=1, limit=3, baseline="old")

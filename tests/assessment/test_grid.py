@@ -7,10 +7,12 @@ from mock_server import serving
 
 import pinprick
 from pinprick.assessment.options import ACCESS_LEVELS
-from pinprick.assessment.rationing import FIRST_JUDGED
+from pinprick.assessment.procedures import saved_row
+from pinprick.assessment.rationing import FIRST_JUDGED, PATTERNS_JUDGED
 from pinprick.assessment.runner import Runner
 from pinprick.attacks.auto.search import SCOUT_ROUNDS
 from pinprick.attacks.auto.transfer import ROUNDS_A_RIVAL, Ascent
+from pinprick.store.database import Database
 
 QUICK = {"access": "scores", "budget": 12}
 
@@ -21,6 +23,12 @@ def rates(assessment):
 
 def outcomes(assessment):
     return [(c["change"], c["size"], c["access"], c["outcomes"]) for c in assessment.results]
+
+
+def examples_of_step(assessment, name):
+    with Database(assessment.path / "steps" / name) as database:
+        rows = database.inputs()
+        return [saved_row(row.example, database.example(row.position), None) for row in rows]
 
 
 def corner_is_bright(batch):
@@ -214,9 +222,9 @@ def test_a_detector_is_assessed_and_its_examples_keep_their_boxes(tmp_path):
 def test_the_verdicts_size_is_tried_first_and_then_the_largest(monkeypatch):
     tried, attack = [], Runner.attack
 
-    def noted(runner, name, *arguments):
+    def noted(runner, name, *arguments, **options):
         tried.append(name)
-        return attack(runner, name, *arguments)
+        return attack(runner, name, *arguments, **options)
 
     monkeypatch.setattr(Runner, "attack", noted)
     pinprick.assess(linear, images(4), access="labels", budget=2)
@@ -235,7 +243,8 @@ def test_a_hopeless_ascent_gives_way_to_patterns_and_is_not_repeated_with_scores
     assert radii.count(2) == sum(SCOUT_ROUNDS[:2])
     spent = {cell.name: cell.queries for cell in found.figures.results}
     assert spent["linf 1/255 with labels"] == spent["linf 1/255 with scores"] == 30
-    assert (spent["linf 2/255 with labels"], spent["linf 2/255 with scores"]) == (FIRST_JUDGED, 0)
+    assert spent["linf 2/255 with labels"] == 2 + PATTERNS_JUDGED
+    assert spent["linf 2/255 with scores"] == 0
 
 
 def test_a_photograph_that_nearly_fell_is_searched_further_and_with_scores():
@@ -248,3 +257,18 @@ def test_a_photograph_that_nearly_fell_is_searched_further_and_with_scores():
     found = pinprick.assess(nearly, grey, eps=["1/255", "2/255"], access="scores", budget=30)
     for access in ("labels", "scores"):
         assert found.figures.cell("linf", "2/255", access).queries > FIRST_JUDGED
+
+
+@pytest.mark.parametrize("workers", [None, 2])
+def test_a_smaller_size_starts_from_the_larger_example(workers):
+    def minds_any_change(batch):
+        return (batch != 128).any(axis=(1, 2, 3))
+
+    grey = np.full((2, 72, 72, 3), 128, np.uint8)
+    options = {"eps": ["1/255", "3/255", "5/255"], "access": "labels", "budget": 5}
+    found = pinprick.assess(minds_any_change, grey, workers=workers, **options)
+    larger, smaller = (
+        np.array(examples_of_step(found, f"linf-{n}-255-labels")) - 128.0 for n in (3, 1)
+    )
+    assert np.abs(smaller).max() == 1
+    assert np.array_equal(larger, np.multiply(smaller, 3))

@@ -45,8 +45,10 @@ class Grid:
             spared = {p for p in floors if place < floors[p] and size != reference}
             wanted = [p for p in eligible if p not in fooled and p not in spared]
             name = f"{size.norm} {size.text} {level.name}"
+            larger = self.fooled(sizes[place + 1], level) if size != sizes[-1] else {}
+            leads = {position: example.step for position, example in larger.items()}
             step, self.learned[size.norm] = self.runner.attack(
-                name, level, size, wanted, self.learned[size.norm]
+                name, level, size, wanted, self.learned[size.norm], leads=leads
             )
             self.add(step, size, level)
             self.steps[size, level.name] = step

@@ -95,7 +95,7 @@ class Mitigator:
 
     def _handle(self, attack: str, examples: list[Example]) -> None:
         files = {
-            position: (str(step.rows[position].example), step.database.example(position))
+            position: step.example(position)
             for step, position, _, _ in sorted(examples, key=lambda e: e.position)[:MOST_HANDLED]
         }
         work = Handling(files, self.runner.plan.prepared.settings.data.bits)

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from pinprick.assessment import changes, defences
 from pinprick.assessment.ladder import Ladder
+from pinprick.assessment.leads import LedJob, led_by
 from pinprick.assessment.notes import CLEAN, Noted, Notes, relayed
 from pinprick.assessment.rationing import Rationed
 from pinprick.core import codec
@@ -66,6 +68,9 @@ class Attack:
 
     def __call__(self, job: Job, experiment: Experiment, steady: Steadiness) -> Asking[Outcome]:
         loaded, notes = job.case.loaded, Notes()
+        if isinstance(job, LedJob):
+            search = partial(led_by, saved_row(*job.example, self.bits), experiment.search)
+            experiment = replace(experiment, search=search)
         rationed = Rationed(experiment, job.case)
         if self.gives_up:
             trial = plain_trial(job, replace(experiment, search=rationed), steady)

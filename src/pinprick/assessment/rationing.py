@@ -7,6 +7,7 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
+from pinprick.attacks.auto.search import LEAD
 from pinprick.attacks.auto.transfer import SURROGATE
 from pinprick.attacks.base import Candidate, Search, Target
 from pinprick.attacks.sources import Gene, Source
@@ -27,8 +28,8 @@ ROUNDS_AT_PACE = 8
 """An ascent on surrogates gains no more in all than in so many rounds like its last."""
 SPURT = 2
 """Nor does any one round gain more than this many times what the last did."""
-WITHIN_REACH = 0.5
-"""A search seldom more than doubles what the scout and the patterns took of a picture's margin."""
+WITHIN_REACH, PATTERNS_JUDGED = 0.5, 8
+"""A search seldom more than doubles what the best of so many patterns took of the margin."""
 
 
 def quick(budget: int) -> int:
@@ -47,6 +48,8 @@ class Prospects:
         self.target, self.margin, self.has_scout = target, margin, bool(target.access.scout)
         self.gained = 0.0
         """The largest share of the margin that a candidate inside the ball has taken."""
+        self.patterns: list[float] = []
+        """The same share for each candidate that owes nothing to gradients or to a lead."""
         self.nearest = target.ball.largest_scale
         """The least distance, in radii, at which a candidate has fooled the model."""
         self.tries_outside = 0
@@ -55,14 +58,16 @@ class Prospects:
 
     def learn(self, offer: Any, answer: Answer, margin: float | None) -> None:
         candidate = offer if isinstance(offer, Candidate) else Candidate(offer)
-        ball, lead = self.target.ball, next(iter(candidate.sources), None)
+        ball, source = self.target.ball, next(iter(candidate.sources), None)
         scale = 1.0 if answer.loss is not None else ball.distance(candidate.point) / ball.radius
         self.tries_outside += scale > 1
         self.nearest = min(self.nearest, scale) if answer.fooled else self.nearest
         if self.margin and margin is not None and not self.tries_outside:
             self.gained = max(self.gained, gained := 1 - margin / self.margin)
-            if isinstance(lead, Gene) and lead.trait == SURROGATE:
+            if isinstance(source, Gene) and source.trait == SURROGATE:
                 self.ascents[candidate.sources[1:]].append(gained)
+            elif source != LEAD:
+                self.patterns.append(gained)
 
     @property
     def are_poor_by_gradients(self) -> bool:
@@ -76,8 +81,8 @@ class Prospects:
     @property
     def are_out_of_reach(self) -> bool:
         """Of a search by queries alone, whether or not it sees the scores."""
-        is_judged = self.has_scout and bool(self.margin) and self.target.spent >= FIRST_JUDGED
-        return is_judged and self.gained < WITHIN_REACH
+        is_judged = self.has_scout and len(self.patterns) >= PATTERNS_JUDGED
+        return is_judged and max(self.patterns) < WITHIN_REACH
 
     @property
     def are_poor(self) -> bool:
@@ -114,7 +119,7 @@ class Rationed:
             if prospects.are_poor_by_gradients:
                 if not target.access.scout:
                     return  # What follows the surrogates was tried with weaker access.
-                target.access = replace(target.access, scout=None)
+                target.access, target.lead = replace(target.access, scout=None), None
                 prospects.ascents.clear()
                 steps, answer = self.experiment.search(target), None
             try:

@@ -4,7 +4,7 @@ import contextlib
 import re
 import time
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from pinprick.api.preparation import now
 from pinprick.api.session import Session
 from pinprick.assessment import defences
 from pinprick.assessment.ladder import Ladder
+from pinprick.assessment.leads import LedQueue
 from pinprick.assessment.levels import Level
 from pinprick.assessment.notes import CLEAN
 from pinprick.assessment.procedures import Attack
@@ -73,6 +74,7 @@ class Runner(contextlib.ExitStack):
         positions: Collection[int],
         dictionary: Dictionary | None = None,
         defence: defences.Filter | defences.Check | None = None,
+        leads: Mapping[int, Step] | None = None,
     ) -> tuple[Step, Dictionary]:
         """Attack the inputs at these positions. Also returns what the attack has learned."""
         step = self._step(name, level, size, positions, defence)
@@ -82,9 +84,8 @@ class Runner(contextlib.ExitStack):
         # The verdict and the defences rest on the reference size, so it gets the whole budget.
         gives_up = level.may_give_up and size != self.ladder.reference
         procedure = Attack(self.ladder, prepared.settings.data.bits, gives_up, defence)
-        queue = InputQueue(
-            self.plan.data, step, dictionary or Dictionary(), prepared.attack.traits.learns, None
-        )
+        learns = prepared.attack.traits.learns
+        queue = LedQueue(self.plan.data, step, dictionary or Dictionary(), learns, leads or {})
         self._drive(step, replace(experiment, size=size), procedure, name, queue)
         return step, queue.learned(len(self.plan.data.items))
 

@@ -76,5 +76,9 @@ class Step:
         stored = self.database.file(f"{name}/{position}")
         return msgspec.msgpack.decode(stored, type=Entry) if stored else None
 
+    def example(self, position: int) -> tuple[str, bytes]:
+        """Its file's name and content."""
+        return str(self.rows[position].example), self.database.example(position)
+
     def findings(self, start: int, end: int) -> Iterator[Finding]:
         return self.database.findings(start, end)

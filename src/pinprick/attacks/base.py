@@ -68,6 +68,8 @@ class Target:
     worst_case: bool = False
     """Whether the whole budget goes into lowering the loss, past the first failure."""
     aim: Aim = field(default_factory=Aim)
+    lead: Array | None = None
+    """A change that fooled the model at a larger size, if one is known."""
     spent: int = 0
     """Candidates answered so far; the engine keeps it up to date."""
     example: Array | None = None

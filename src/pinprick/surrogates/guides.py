@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pinprick.core.labels import Classes
 from pinprick.core.space import Array
 from pinprick.surrogates.briefs import Brief, Example
 from pinprick.surrogates.heads import FittedHead, Head, OwnHead
@@ -87,20 +86,16 @@ class Guide:
         )
         if head and toward:
             return _raising(head, partial(_toward, toward, away))
+        if head and len(away) == 1:
+            return _lowering(head, away[0], brief)
         seen, _ = self.network.look(brief.clean, View(), size)
-        # A network that has the model's own classes gains nothing by disturbing its features.
-        is_foreign = seen.logits is None or len(seen.logits) != brief.class_count
-        if head and away:
-            scores = head.scores(seen)
-            weakest = min(away, key=scores.__getitem__)  # Of several tags, one is enough.
-            if len(scores) <= MANY_CLASSES:
-                return _raising(head, partial(_away, weakest))
-            return _raising(head, partial(_away, weakest), MILD_VIGOUR, is_foreign)
+        if head and away:  # Of several tags, one is enough.
+            return _lowering(head, min(away, key=head.scores(seen).__getitem__), brief)
         if has_classes and (own := _own_head(self.network, seen)):
             # The model's class is surer than the network's, if they number their classes alike.
             likely = np.argsort(-own.scores(seen))[:LIKELY].tolist()
             answer = next((index for index in likely if index in brief.away), likely[0])
-            return _raising(own, partial(_away, answer), MILD_VIGOUR, is_foreign)
+            return _raising(own, partial(_away, answer), MILD_VIGOUR, _is_foreign(own, brief))
 
         def drift(now: Activations) -> Activations:
             return Activations(features=_apart(now.features, seen.features))
@@ -140,7 +135,18 @@ class Guide:
 
 def _own_head(network: Network, seen: Activations) -> OwnHead | None:
     count = 0 if seen.logits is None else len(seen.logits)
-    return OwnHead(Classes(network.class_names, count)) if count > 1 else None
+    return OwnHead(network.class_names, count) if count > 1 else None
+
+
+def _lowering(head: Head, index: int, brief: Brief) -> Tactic:
+    if head.count <= MANY_CLASSES:
+        return _raising(head, partial(_away, index))
+    return _raising(head, partial(_away, index), MILD_VIGOUR, _is_foreign(head, brief))
+
+
+def _is_foreign(head: Head, brief: Brief) -> bool:
+    """A network that has the model's own classes gains nothing by disturbing its features."""
+    return not isinstance(head, OwnHead) or head.count != brief.class_count
 
 
 def _raising(

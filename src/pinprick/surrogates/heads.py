@@ -8,7 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from pinprick.core.errors import InputError
-from pinprick.core.labels import Classes, Label, plain
+from pinprick.core.labels import Classes, ClassNames, Label, plain
 from pinprick.core.space import Array
 from pinprick.numerics.ridge import ridge
 from pinprick.surrogates.networks import Activations, Depth
@@ -23,6 +23,7 @@ SHARPNESS = 8.0
 
 class Head(Protocol):
     depth: Depth
+    count: int
 
     def index(self, label: Label) -> int | None: ...
 
@@ -35,8 +36,8 @@ class Head(Protocol):
 class OwnHead:
     depth: Depth = "logits"
 
-    def __init__(self, classes: Classes) -> None:
-        self.classes = classes
+    def __init__(self, names: ClassNames | None, count: int) -> None:
+        self.classes, self.count = Classes(names, count), count
 
     def index(self, label: Label) -> int | None:
         with contextlib.suppress(InputError):
@@ -66,7 +67,7 @@ class FittedHead:
         keys = [set(map(plain, own)) for own in labels]
         self.indices = {key: index for index, key in enumerate(sorted(set().union(*keys)))}
         wanted = np.array([[key in own for key in self.indices] for own in keys], np.float32)
-        self.mean = features.mean(0)
+        self.count, self.mean = len(self.indices), features.mean(0)
         with threadpool_limits(1):  # The last bits of a sum would otherwise depend on the cores.
             self.weights = SHARPNESS * ridge(features - self.mean, wanted - wanted.mean(0), RIDGE).T
 

@@ -23,6 +23,7 @@ from pinprick.surrogates.guides import MANY_CLASSES, Guide
 TRIES_AT_THE_EDGE = 12
 """Fresh patterns seldom succeed after this many have failed, so the search moves outside."""
 FRESH_EVERY = 10
+LEAD = "a larger example"
 OWN_ROUNDS = 12
 SURROGATE_ROUNDS = (3, 4, 5, 6, 8, 10, 12, 16, *[20] * 8)
 SCOUT_ROUNDS = (3, 4, 4, *[5] * 15)
@@ -95,7 +96,9 @@ def _follow_guides(
     breeder: Breeder, guides: Mapping[str, Guide], rounds: Sequence[int]
 ) -> Steps[Array | None]:
     target, direction = breeder.target, None
-    if not target.aim.toward:
+    if target.lead is not None:
+        yield Candidate(target.ball.fill(target.lead), (LEAD,))
+    elif not target.aim.toward:
         yield from _sample(breeder, 1)  # It costs no gradients, and often suffices.
     directions = transfer(target, breeder.selection, guides, rounds)
     for attempt, (direction, genes) in enumerate(directions, 1):

@@ -21,6 +21,8 @@ from pinprick.surrogates.guides import MANY_CLASSES, Guide
 MOMENTUM = 0.8
 FIRST_RATE, LAST_RATE, SETTLING = 0.6, 0.15, 10
 """Bold steps fill the ball at once, and finer ones carry over better. `SETTLING` is in steps."""
+LEAD_WEIGHT = 0.7
+"""Of a larger example's change, where an ascent starts from one."""
 SIDE, DENSE_SIDE = 224, 400
 """Surrogates see no finer detail than this, so a much larger picture is worked on at this size."""
 SURROGATE = "surrogate"
@@ -42,7 +44,7 @@ class Ascent:
     def __init__(self, target: Target, ball: Ball, brief: Brief) -> None:
         self.rng, self.ball, self.steps = target.rng, ball, 0
         self.gradient_of = cache(lambda guide: guide.gradient_for(brief))
-        self.direction = 0.3 * target.noise(*ball.centre.shape)
+        self.direction = first_direction(target, ball, 0.3)
         self.momentum = np.zeros_like(self.direction)
 
     def step(self, guide: Guide) -> None:
@@ -101,6 +103,14 @@ def brief_of(target: Target, point: Array) -> Brief:
         examples=donors.examples if donors else (),
         class_count=target.access.class_count,
     )
+
+
+def first_direction(target: Target, ball: Ball, spread: float) -> Array:
+    """Where an ascent starts: at random, around any lead."""
+    noise = spread * target.noise(*ball.centre.shape)
+    if target.lead is None:
+        return noise
+    return bounded(noise + LEAD_WEIGHT * normalised(resized(target.lead, noise.shape)), ball)
 
 
 def bounded(direction: Array, ball: Ball) -> Array:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pinprick.attacks.auto.transfer import bounded, brief_of
+from pinprick.attacks.auto.transfer import bounded, brief_of, first_direction
 from pinprick.attacks.base import Target
 from pinprick.attacks.donors import point_of
 from pinprick.attacks.patterns import normalised
@@ -19,6 +19,8 @@ FIRST_STEPS, STEPS = (2, 8), 24
 FIRST_RATE, LAST_RATE = 1.0, 0.04
 """Of the ball's radius. As in APGD, long steps explore and short ones converge."""
 MOMENTUM = 0.4
+CHANGED_WEIGHT = 5
+"""At L0, an entry's slope once it is changed says far more of its worth than its slope before."""
 
 
 def white_box(target: Target) -> Iterator[Array]:
@@ -34,7 +36,7 @@ def white_box(target: Target) -> Iterator[Array]:
     aims = objectives(
         output(target.x), brief_of(target, target.x), [*map(output, _references(target))]
     )
-    objective, direction = next(aims), 0.1 * target.noise()
+    objective, direction = next(aims), first_direction(target, target.ball, 0.1)
     for steps in FIRST_STEPS:
         direction = _ascend(target, objective, direction, steps)
         yield _point(target, direction)
@@ -51,11 +53,13 @@ def _ascend(target: Target, objective: Any, direction: Array, steps: int) -> Arr
     network, space, ball = target.access.surrogates.own, target.space, target.ball
     best, highest, momentum = direction, -math.inf, np.zeros_like(direction)
     for step in range(steps):
-        row = space.to_row(_point(target, direction))
-        value, found = network.gradient(row, space, objective)
+        point = _point(target, direction)
+        value, found = network.gradient(space.to_row(point), space, objective)
         if value > highest:
             best, highest = direction, value
         gradient = space.to_point(found) - space.to_point(np.zeros_like(found))
+        if ball.norm == "l0":
+            gradient *= np.where(point == target.x, 1, CHANGED_WEIGHT)
         momentum = MOMENTUM * momentum + normalised(gradient.astype(np.float32))
         rate = LAST_RATE + (FIRST_RATE - LAST_RATE) * (1 - step / steps) ** 2
         uphill = signs(momentum, momentum) if ball.norm == "linf" else normalised(momentum)
