@@ -35,6 +35,10 @@ class Grid:
         found = [example for example in self._within[size] if example.level.rank <= level.rank]
         return {example.position: example for example in reversed(found)}
 
+    def leads(self, size: Size, level: Level) -> dict[int, Step]:
+        """By position, the step that holds an example from which a harder attack can start."""
+        return {position: example.step for position, example in self.fooled(size, level).items()}
+
     def fill(self, level: Level, sizes: list[Size], eligible: list[int]) -> None:
         """Attack at each of one norm's sizes, but only the inputs whose fate is still open."""
         # An input that held at a size, or was slow to fall, is not tried at smaller ones.
@@ -45,8 +49,7 @@ class Grid:
             spared = {p for p in floors if place < floors[p] and size != reference}
             wanted = [p for p in eligible if p not in fooled and p not in spared]
             name = f"{size.norm} {size.text} {level.name}"
-            larger = self.fooled(sizes[place + 1], level) if size != sizes[-1] else {}
-            leads = {position: example.step for position, example in larger.items()}
+            leads = self.leads(sizes[place + 1], level) if size != sizes[-1] else {}
             step, self.learned[size.norm] = self.runner.attack(
                 name, level, size, wanted, self.learned[size.norm], leads=leads
             )

@@ -1,4 +1,4 @@
-"""An attack at one size starts from the input's example at the next larger one."""
+"""An attack starts from the input's example at the next larger size, or without the defence."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ class LedQueue(InputQueue):
         learns: bool,
         leads: Mapping[int, Step],
     ) -> None:
-        """`leads` has, by position, the step that holds the larger example."""
+        """`leads` has, by position, the step that holds that example."""
         super().__init__(dataset, step, dictionary, learns, None)
         self.leads = leads
 

@@ -108,8 +108,10 @@ class Mitigator:
         """With the weakest access, and then the survivors with the strongest."""
         effects, held, learned = [], right & self.sample, self.grid.learned[self.size.norm]
         for level in (self.levels[0], *self.levels[1:][-1:]):
-            title = f"{name} {level.name}"
-            step, _ = self.runner.attack(title, level, self.size, sorted(held), learned, defence)
+            title, leads = f"{name} {level.name}", self.grid.leads(self.size, level)
+            step, _ = self.runner.attack(
+                title, level, self.size, sorted(held), learned, defence, leads
+            )
             held = step.with_status("survived")
             effects.append(self._effect(level, held))
         self._results[name] = right, effects

@@ -69,7 +69,7 @@ class Target:
     """Whether the whole budget goes into lowering the loss, past the first failure."""
     aim: Aim = field(default_factory=Aim)
     lead: Array | None = None
-    """A change that fooled the model at a larger size, if one is known."""
+    """A change that fooled the model at a larger size or undefended, if one is known."""
     spent: int = 0
     """Candidates answered so far; the engine keeps it up to date."""
     example: Array | None = None

@@ -23,7 +23,7 @@ from pinprick.surrogates.guides import MANY_CLASSES, Guide
 TRIES_AT_THE_EDGE = 12
 """Fresh patterns seldom succeed after this many have failed, so the search moves outside."""
 FRESH_EVERY = 10
-LEAD = "a larger example"
+LEAD = "an earlier example"
 OWN_ROUNDS = 12
 SURROGATE_ROUNDS = (3, 4, 5, 6, 8, 10, 12, 16, *[20] * 8)
 SCOUT_ROUNDS = (3, 4, 4, *[5] * 15)

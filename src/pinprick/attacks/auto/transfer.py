@@ -22,7 +22,7 @@ MOMENTUM = 0.8
 FIRST_RATE, LAST_RATE, SETTLING = 0.6, 0.15, 10
 """Bold steps fill the ball at once, and finer ones carry over better. `SETTLING` is in steps."""
 LEAD_WEIGHT = 0.7
-"""Of a larger example's change, where an ascent starts from one."""
+"""Of an earlier example's change, where an ascent starts from one."""
 SIDE, DENSE_SIDE = 224, 400
 """Surrogates see no finer detail than this, so a much larger picture is worked on at this size."""
 SURROGATE = "surrogate"
