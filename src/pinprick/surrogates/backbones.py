@@ -74,7 +74,7 @@ class Backbone:
         return Activations(self._seen["middle"], self._seen.get("features", output), output)
 
     def _prepared(self, pictures: Any) -> Any:
-        return pictures.expand(-1, 3, -1, -1).to(self.dtype, memory_format=torch.channels_last)
+        return pictures.expand(-1, 3, -1, -1).to(self.dtype)
 
     def _keep_middle(self, module: Any, inputs: Any, output: Any) -> None:
         maps = _first(output).to(torch.float32, copy=True)
@@ -109,6 +109,10 @@ def published(name: str, device: str | None) -> Backbone:
     """A hub's network is loaded once in a process, however many runs use it."""
     backbone = Backbone(name, device)
     smooth_gradients(backbone.network)
+    if (backbone.device.type, backbone.dtype) == ("cpu", torch.bfloat16):
+        for module in backbone.network.modules():
+            if hasattr(module, "fused_attn"):  # timm's switch for a kernel that is slow here.
+                module.fused_attn = False
     return backbone
 
 

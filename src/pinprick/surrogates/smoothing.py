@@ -23,7 +23,8 @@ class SmoothedReLU(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def backward(context: Any, gradient: Any) -> Any:
         (x,) = context.saved_tensors
-        return (x * (STEEPNESS / (x.std(correction=0) + 1e-12))).sigmoid_().mul_(gradient)
+        spread = x[..., ::4, ::4].std(correction=0)  # On all of a map, this would be slow.
+        return (x * (STEEPNESS / (spread + 1e-12))).sigmoid_().mul_(gradient)
 
 
 def _shared_maximum(pool: Any, x: Any) -> Any:
