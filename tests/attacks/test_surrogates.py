@@ -66,6 +66,13 @@ def test_smoothing_changes_only_the_slope_near_zero_at_any_scale(scale):
     assert torch.autograd.grad(y.sum(), x)[0].tolist() == pytest.approx([0, 0.5, 0.5, 1], abs=0.02)
 
 
+def test_a_maps_slopes_are_smoothed_by_its_own_spread():
+    smooth_gradients(network := torch.nn.Sequential(torch.nn.ReLU()))
+    x = 7 * torch.randn(1, 64, 14, 14, generator=torch.Generator().manual_seed(0))
+    (slopes,) = torch.autograd.grad(network(x.requires_grad_()).sum(), x)
+    assert torch.allclose(slopes, (3 * x / 7).sigmoid(), atol=0.02)
+
+
 def test_data_of_one_class_is_fitted_with_donors():
     own, others = tinted(np.zeros(8, int)), tinted(np.ones(8, int))
     options = {"surrogate": body(), "donors": others, "target": 1, **ONLY_SURROGATES}

@@ -23,8 +23,8 @@ class SmoothedReLU(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def backward(context: Any, gradient: Any) -> Any:
         (x,) = context.saved_tensors
-        spread = x[..., ::4, ::4].std(correction=0)  # On all of a map, this would be slow.
-        return (x * (STEEPNESS / (spread + 1e-12))).sigmoid_().mul_(gradient)
+        sample = x[..., ::4, ::4] if x.ndim == 4 else x  # The spread of whole maps is slow to find.
+        return (x * (STEEPNESS / (sample.std(correction=0) + 1e-12))).sigmoid_().mul_(gradient)
 
 
 def _shared_maximum(pool: Any, x: Any) -> Any:
