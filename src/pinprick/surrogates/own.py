@@ -102,9 +102,7 @@ def _differentiable(model: Model, options: ModelOptions, device: str | None) -> 
     if isinstance(model, TorchModel):
         return _of_module(copy.deepcopy(model.module), options, device)
     if isinstance(model, PublishedModel):
-        # The layout changes no answer, and makes convolutions quicker.
-        network = hubs.load(model.capabilities.name)[0].to(memory_format=torch.channels_last)
-        forward = _of_module(network, ModelOptions(), device)
+        forward = _of_module(hubs.load(model.capabilities.name)[0], ModelOptions(), device)
         return lambda x, space: forward(_channels_first(x, space), space)
     assert isinstance(model, OnnxModel)
     return _of_graph(model, options, device)
