@@ -137,18 +137,19 @@ def repeats(options):
 
 
 def duration(options):
-    heading("ResNet-18", "Access", "Queries", "Seconds", "CPU seconds")
+    heading("ResNet-18", "Access", "Queries", "Seconds")
     data = options.data / "imagenet" / "eval.csv"
-    started, used = time.perf_counter(), time.process_time()
+    started = time.perf_counter()
     found = pinprick.assess(
         "timm:resnet18.a1_in1k",
         data,
         limit=options.limit,
         access=options.access,
+        workers=options.workers,
         out=new_folder(WORK, "assess-duration"),
     )
-    spent = time.perf_counter() - started, time.process_time() - used
-    row(f"{options.limit} pictures", options.access, found.queries, *map(round, spent))
+    spent = round(time.perf_counter() - started)
+    row(f"{options.limit} pictures", options.access, found.queries, spent)
 
 
 TABLES = {table.__name__: table for table in (economy, ranking, repeats, duration)}
@@ -161,6 +162,7 @@ if __name__ == "__main__":
     parser.add_argument("--access", default="weights")
     parser.add_argument("--model", action="append", help="a name, or a stand-in's file")
     parser.add_argument("--tuning-data", type=Path, help="for a stand-in")
+    parser.add_argument("--workers", type=int, help="for `duration`")
     parser.add_argument("--seeds", type=int, default=7, help="for `repeats`")
     parser.add_argument("--budget", type=int, default=100, help="for `repeats`")
     arguments = parser.parse_intermixed_args()
