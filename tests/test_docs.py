@@ -18,7 +18,7 @@ pytestmark = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 def test_examples_run(page, tmp_path, monkeypatch):
     # An assessment then leaves out the public surrogates, which it would have to download.
-    monkeypatch.setattr("pinprick.assessment.levels._is_one_picture", lambda _: False)
+    monkeypatch.setattr("pinprick.core.space.Space.is_one_picture", False)
     write_onnx("model.onnx")
     write_images(tmp_path / "images", images(12))  # Enough to hold every class.
     namespace = {}
