@@ -117,7 +117,8 @@ def test_a_scan_goes_into_a_colour_graph_with_no_option_but_its_size():
     run = pinprick.run("model.onnx", "scan.dcm", eps=900, range=(0, 255), out="run")
     assert run.samples[0].example.endswith(".dcm")
     assert pinprick.verify(run).confirmed == 1
-    run = pinprick.run("model.onnx", "scan.dcm", eps=900, through="jpeg:90", out="jpeg")
+    ample = {"eps": 900, "sees": "scores", "budget": 500}  # Only an example is kept as it was sent.
+    pinprick.run("model.onnx", "scan.dcm", through="jpeg:90", out="jpeg", **ample)
     assert [Image.open(file).size for file in Path("jpeg/sent").iterdir()] == [(128, 128)]
     with pytest.raises(pinprick.InputError, match="--window has no effect"):
         pinprick.run("model.onnx", images(), window=(40, 400))
