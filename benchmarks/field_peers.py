@@ -103,7 +103,8 @@ class Rotation(torch.nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.turns = itertools.cycle([Backbone(name, "cpu") for name in PUBLIC])
+        names = "timm:resnet18.tv_in1k", *PUBLIC[1:]  # The scout is that network.
+        self.turns = itertools.cycle([Backbone(name, "cpu") for name in names])
 
     def forward(self, pictures: torch.Tensor) -> torch.Tensor:
         return next(self.turns)(pictures).logits

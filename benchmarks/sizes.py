@@ -23,7 +23,7 @@ import pinprick
 
 
 def segmenter():
-    encoder = timm.create_model("resnet18.tv_in1k", pretrained=True, num_classes=0, global_pool="")
+    encoder = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=0, global_pool="")
     return nn.Sequential(encoder, nn.Conv2d(512, 8, 1))
 
 
@@ -33,7 +33,7 @@ def listener():
 
 
 def classifier():
-    return timm.create_model("resnet18.tv_in1k", pretrained=True)
+    return timm.create_model("resnet18.a1_in1k", pretrained=True)
 
 
 CASES = {

@@ -8,14 +8,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 import skimage
+import timm
+import torch
 from helpers import Recorder, images, results
 
 import pinprick
 from pinprick.attacks.auto.search import SCOUT_OBJECT_ROUNDS
 from pinprick.attacks.auto.transfer import Ascent
 from pinprick.attacks.patterns import resized
-from pinprick.surrogates import scout
+from pinprick.surrogates import scout, scout_graphs
+from pinprick.surrogates.backbones import viewed
 from pinprick.surrogates.briefs import Brief
+from pinprick.surrogates.graphs import Graph, Maps, from_bytes
 from pinprick.surrogates.guides import Guide
 from pinprick.surrogates.networks import Activations
 from pinprick.surrogates.views import View
@@ -44,31 +48,67 @@ def nearest_mean(data, labels):
 
 
 @pytest.fixture
-def unsmoothed(monkeypatch):
-    monkeypatch.setattr(scout, "STEEPNESS", 1e4)
-    scout._passes.cache_clear()
-    yield
-    scout._passes.cache_clear()
+def script(monkeypatch):
+    monkeypatch.syspath_prepend(scripts := Path(__file__).parents[2] / "scripts")
+    return runpy.run_path(f"{scripts}/make_scout.py")
 
 
-@pytest.mark.parametrize("view", [View(), View(((-0.9, 0.1, 0.05), (0.1, 0.9, -0.1)))])
+@pytest.fixture
+def in_floats(script):
+    """The script's network, with the shipped weights."""
+    network = script["Network"](timm.create_model("resnet18").eval())
+    for name, layer in network.named_modules():
+        if f"{name}.bias" in scout_graphs.weights():
+            layer.weight.data = torch.tensor(scout_graphs.filters(name))
+            layer.bias.data = torch.tensor(scout_graphs.weights()[f"{name}.bias"])
+    return network
+
+
+def likeness(first, second):
+    return np.corrcoef(first.ravel(), second.detach().ravel())[0, 1]
+
+
+@pytest.mark.parametrize("view", [View(), View(((-0.8, 0.1, 0.05), (0.1, 0.8, -0.1)))])
 @pytest.mark.parametrize("channels", [1, 3])
-@pytest.mark.parametrize("depth", ["features", "logits"])
-def test_the_backward_graph_follows_the_forward_one(view, channels, depth, unsmoothed):
-    def output(picture):
-        return getattr(scout.Scout().look(np.float32(picture), view, SIZE)[0], depth)
+@pytest.mark.parametrize(
+    "along", [("middle",), ("features",), ("logits",), ("middle", "features"), ("middle", "logits")]
+)
+def test_its_bytes_give_the_values_and_gradients_that_floats_do(view, channels, along, in_floats):
+    picture = resized(skimage.data.astronaut()[:240, 80:416] / 255, (80, 112, channels))
+    x = torch.tensor(picture, requires_grad=True)
+    shown = viewed(x.permute(2, 0, 1)[None], view, SIZE).expand(-1, 3, -1, -1)
+    logits, _, maps = in_floats(shown - 0.5)
+    middle, late = maps["blocks.5.second"][0].flatten(1), maps["blocks.6.second"][0].mean((1, 2))
+    exact = Activations(middle, late, logits[0])._asdict()
+    seen, pullback = scout.Scout().look(picture, view, SIZE, along[-1])
+    rng, slopes = np.random.default_rng(0), {}
+    for name in along:
+        assert likeness(getattr(seen, name), exact[name]) > 0.95
+        # Far from the size that the bytes were scaled for.
+        slopes[name] = 1e-6 * rng.standard_normal(exact[name].shape, np.float32)
+    weights = [torch.tensor(slopes[name]) for name in along]
+    (gradient,) = torch.autograd.grad([exact[name] for name in along], x, weights)
+    # Rounding changes which entry wins a maximum, so the agreement is rough.
+    assert likeness(pullback(Activations(**slopes)), gradient) > 0.6
 
-    rng, picture = np.random.default_rng(0), resized(PHOTOGRAPH, (80, 112, channels))
-    weights = rng.standard_normal(len(output(picture)), np.float32)
-    _, pullback = scout.Scout().look(picture, view, SIZE, depth)
-    gradient = pullback(Activations(**{depth: weights}))
-    # Each step is a random part of the gradient. Pooling is still smoothed, so agreement is rough.
-    steps = [
-        2e-4 * np.sign(gradient) * resized(rng.uniform(-1, 1, (2, 2, 1)), picture.shape)
-        for _ in range(12)
-    ]
-    measured = [(output(picture + d) - output(picture - d)) @ weights for d in steps]
-    assert np.corrcoef(measured, [np.vdot(gradient, step) for step in steps])[0, 1] > 0.95
+
+@pytest.mark.parametrize(
+    ("width", "stride", "together"), [(3, 1, 1), (3, 2, 1), (1, 2, 1), (7, 2, 1), (7, 2, 2)]
+)
+def test_a_graphs_transposed_convolution_is_torchs(width, stride, together):
+    rng = np.random.default_rng(0)
+    filters = rng.standard_normal((8, 3, width, width), np.float32)
+    slopes = rng.integers(88, 168, (1, 6, 10, 8), np.uint8)
+    exact = torch.conv_transpose2d(
+        torch.tensor(from_bytes(slopes, 1)).movedim(3, 1),
+        torch.tensor(filters),
+        stride=stride,
+        padding=width // 2,
+        output_padding=stride - 1,
+    ).movedim(1, 3)
+    graph, unit = Graph(), float(exact.abs().max()) / 120
+    run = graph.runner({"y": graph.unconvolved(Maps("x", 1), filters, unit, stride, together)})
+    assert np.allclose(from_bytes(run(x=slopes)["y"], unit), exact, atol=3 * unit)
 
 
 @pytest.mark.parametrize("labelled", [True, False])
@@ -170,11 +210,12 @@ def test_it_needs_no_torch():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-def test_it_has_the_scripts_shape_and_no_test_model_for_a_teacher(monkeypatch):
-    monkeypatch.syspath_prepend(scripts := Path(__file__).parents[2] / "scripts")
-    script = runpy.run_path(f"{scripts}/train_scout.py")
-    widths = [len(scout._filters(f"blocks.{n}.first")) for n in range(scout.BLOCKS["features"])]
-    assert (tuple(widths), script["TEACHER"]) == (script["INNER_WIDTHS"], "resnet18.tv_in1k")
+def test_the_script_makes_what_is_shipped_and_from_no_test_model(script, in_floats):
+    pictures = torch.tensor(PHOTOGRAPH - 0.5).permute(2, 0, 1)[None]
+    made = script["rounded"](in_floats) | script["spreads"](in_floats, pictures)
+    shapes = [{name: np.shape(a) for name, a in d.items()} for d in (made, scout_graphs.weights())]
+    assert shapes[0] == shapes[1]
+    assert script["SOURCE"] == "resnet18.tv_in1k"
 
 
 def test_each_round_on_a_detector_starts_afresh(monkeypatch):

@@ -177,12 +177,3 @@ def test_a_graph_in_newer_operators_lends_its_gradients():
 def test_a_function_has_no_gradients_of_its_own():
     with pytest.raises(pinprick.InputError, match="Try --surrogate public"):
         pinprick.run(linear, images(), surrogate="self")
-
-
-def test_a_maximum_shares_its_slope_and_keeps_its_value():
-    smooth_gradients(pool := torch.nn.MaxPool2d(2))
-    x = torch.tensor([[[[0.0, 1.0], [0.0, 2.0]]]], requires_grad=True)
-    assert (y := pool(x)).item() == 2
-    assert torch.autograd.grad(y, x)[0].ravel().tolist() == pytest.approx(
-        [0, 0.2, 0, 0.8], abs=1e-4
-    )

@@ -10,12 +10,13 @@ from pinprick.core.settings import ModelOptions
 from pinprick.core.space import Array, Space
 from pinprick.models.base import Model
 from pinprick.surrogates.guides import Guide
+from pinprick.surrogates.scout import Scout
 
 if TYPE_CHECKING:
     from pinprick.surrogates.own import OwnNetwork
 
 PUBLIC = (
-    "timm:resnet18.tv_in1k",
+    Scout.name,
     "timm:resnet34.tv_in1k",
     "timm:vit_small_patch16_224.augreg_in21k_ft_in1k",
     "timm:convnext_tiny.fb_in1k",
@@ -53,7 +54,9 @@ class Surrogates:
 
         guides: dict[str, Guide] = {}
         for number, network in enumerate(self.networks, 1):
-            if isinstance(network, str) and network.startswith(("timm:", "hf:")):
+            if network == Scout.name:
+                guide = Guide(Scout(), is_published=True)
+            elif isinstance(network, str) and network.startswith(("timm:", "hf:")):
                 guide = Guide(published(network, self.device), is_published=True)
             else:
                 guide = Guide(Backbone(network, self.device, self.extent), is_published=False)

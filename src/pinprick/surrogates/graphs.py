@@ -1,43 +1,130 @@
-"""Writing a small ONNX graph in code, and running it."""
+"""Writing a small ONNX graph of 8-bit convolutions in code, and running it."""
 
+import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pinprick.core.space import Array
 
-OPSET = 20
+OPSETS = {"": 20, "com.microsoft": 1}
+"""The second has ONNX Runtime's own 8-bit operators."""
+ZERO = np.uint8(128)
+"""The byte that stands for zero."""
+LARGEST_WEIGHT = 63
+"""Without VNNI, a processor's sums of larger products could overflow, and so give other results."""
 
 type Runner = Callable[..., dict[str, Array]]
 
 
-class Graph:
-    """Calling it adds an operation. An input that no operation made is an input of the graph."""
+class Maps(NamedTuple):
+    """Bytes of shape 1 x H x W x C in a graph. An input is simply one that no operation made."""
 
+    name: str
+    unit: float
+    """What a step of one byte stands for."""
+
+    @property
+    def operands(self) -> tuple[Any, ...]:
+        return self.name, *_coding(self.unit)
+
+
+def to_bytes(values: Array, unit: float) -> Array:
+    return np.asarray((values / np.float32(unit) + (int(ZERO) + 0.5)).clip(0, 255).astype(np.uint8))
+
+
+def from_bytes(levels: Array, unit: float) -> Array:
+    return np.asarray(np.subtract(levels, ZERO, dtype=np.float32) * np.float32(unit))
+
+
+class Graph:
     def __init__(self) -> None:
         self.operations: dict[str, tuple[str, list[str], dict[str, Any]]] = {}
         self.constants: dict[str, Array] = {}
 
-    def __call__(self, operator: str, *inputs: str | Array | float, **attributes: Any) -> str:
-        """Returns the name of its result."""
+    def convolved(self, x: Maps, filters: Array, bias: Array, unit: float, stride: int) -> Maps:
+        return self._convolved(x, filters, bias, unit, stride, [filters.shape[2] // 2] * 4)
+
+    def unconvolved(
+        self, slopes: Maps, filters: Array, unit: float, stride: int, together: int = 1
+    ) -> Maps:
+        """The transposed convolution, as a plain one that makes a square of entries at each place.
+
+        Each square stands for `together` places each way, which fills more channels at once.
+        """
+        width, side = filters.shape[2], stride * together
+        before, after = width // 2 // stride, math.ceil(width // 2 / stride)
+        taps = width // 2 + np.arange(side)[:, None] - stride * np.arange(-before, together + after)
+        taps[(taps < 0) | (taps >= width)] = width  # There the padded filters are zero.
+        padded = np.pad(filters.swapaxes(0, 1), [(0, 0), (0, 0), (0, 1), (0, 1)])
+        squares = np.concatenate(
+            [padded[:, :, down][..., across] for down in taps for across in taps]
+        )
+        folded = self._convolved(slopes, squares, 0, unit, together, [before] * 2 + [after] * 2)
+        return self._unfolded(folded, side) if side > 1 else folded
+
+    def sum(self, first: Maps, second: Maps, unit: float) -> Maps:
+        operands = *first.operands, *second.operands, *_coding(unit)
+        return Maps(self._add_own("QLinearAdd", *operands), unit)
+
+    def gated(self, x: Maps, gate: Maps) -> Maps:
+        """`x` times the sigmoid of `gate`."""
+        share = np.float32(1 / 255), np.uint8(0)
+        opening = self._add_own("QLinearSigmoid", *gate.operands, *share)
+        product = self._add_own("QLinearMul", *x.operands, opening, *share, *_coding(x.unit))
+        return x._replace(name=product)
+
+    def rectified(self, x: Maps) -> Maps:
+        return x._replace(name=self._add("Clip", x.name, ZERO))
+
+    def pooled(self, x: Maps, **layout: Any) -> Maps:
+        return x._replace(name=self._add_own("NhwcMaxPool", x.name, **layout))
+
+    def runner(self, outputs: dict[str, Maps]) -> Runner:
+        """A function from named arrays to those that `outputs` names. It ignores spare inputs."""
+        used = {name for _, names, _ in self.operations.values() for name in names}
+        inputs = sorted(used - {*self.operations, *self.constants})
+        results = [maps.name for maps in outputs.values()]
+        session = self._session(inputs, results)
+
+        def run(**arrays: Array) -> dict[str, Array]:
+            found = session.run(results, {name: arrays[name] for name in inputs})
+            return dict(zip(outputs, found, strict=True))
+
+        return run
+
+    def _convolved(
+        self, x: Maps, filters: Array, bias: Array | int, unit: float, stride: int, pads: list[int]
+    ) -> Maps:
+        peaks = np.abs(filters).max(axis=(1, 2, 3))
+        steps = np.maximum(peaks, peaks.max() / 1000) / LARGEST_WEIGHT  # A filter may be all zero.
+        weights = np.rint(filters / steps[:, None, None, None]).astype(np.int8)
+        offsets = np.rint(bias / (steps * x.unit)).astype(np.int32)
+        operands = *x.operands, weights, steps, np.int8(0), *_coding(unit), offsets
+        layout = {"strides": (stride, stride), "pads": pads, "channels_last": 1}
+        return Maps(self._add_own("QLinearConv", *operands, **layout), unit)
+
+    def _unfolded(self, x: Maps, side: int) -> Maps:
+        """The channels at each place become a square of places."""
+        squares = self._add("Reshape", x.name, np.int64([0, 0, 0, side, -1]))
+        rows = self._add("Transpose", squares, perm=(0, 1, 3, 2, 4))
+        grown = self._add("Mul", self._add("Shape", x.name), np.int64([1, side, side, 1]))
+        shape = self._add("Div", grown, np.int64([1, 1, 1, side**2]))
+        return x._replace(name=self._add("Reshape", rows, shape))
+
+    def _add(self, operator: str, *inputs: Any, **attributes: Any) -> str:
+        """Each input is a name or a constant. Returns the name of the result."""
         names = [one if isinstance(one, str) else self._constant(one) for one in inputs]
         self.operations[result := f"result {len(self.operations)}"] = operator, names, attributes
         return result
 
-    def runner(self, outputs: dict[str, str]) -> Runner:
-        """A function from named arrays to those that `outputs` names. It ignores spare inputs."""
-        used = {name for _, names, _ in self.operations.values() for name in names}
-        inputs = sorted(used - {*self.operations, *self.constants})
-        results = sorted(set(outputs.values()))
-        session = self._session(inputs, results)
+    def _add_own(self, operator: str, *inputs: Any, **attributes: Any) -> str:
+        return self._add(operator, *inputs, domain="com.microsoft", **attributes)
 
-        def run(**arrays: Array) -> dict[str, Array]:
-            feed = {name: np.ascontiguousarray(arrays[name], np.float32) for name in inputs}
-            found = dict(zip(results, session.run(results, feed), strict=True))
-            return {name: found[result] for name, result in outputs.items()}
-
-        return run
+    def _constant(self, values: Array) -> str:
+        self.constants[name := f"constant {len(self.constants)}"] = np.asarray(values)
+        return name
 
     def _session(self, inputs: list[str], results: list[str]) -> Any:
         # These are slow to import, and many runs need no graph.
@@ -46,19 +133,20 @@ class Graph:
 
         from pinprick.models.local.onnx_file import CPU, cores, session_options
 
-        def floats(names: list[str]) -> list[Any]:
-            return [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names]
+        def maps(names: list[str]) -> list[Any]:
+            return [helper.make_tensor_value_info(name, TensorProto.UINT8, None) for name in names]
 
         nodes = [
             helper.make_node(operator, names, [result], **attributes)
             for result, (operator, names, attributes) in self.operations.items()
         ]
         constants = [numpy_helper.from_array(array, name) for name, array in self.constants.items()]
-        graph = helper.make_graph(nodes, "graph", floats(inputs), floats(results), constants)
-        model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", OPSET)])
+        graph = helper.make_graph(nodes, "graph", maps(inputs), maps(results), constants)
+        opsets = [helper.make_opsetid(*opset) for opset in OPSETS.items()]
+        model = helper.make_model(graph, opset_imports=opsets, ir_version=9)
         options = session_options(cores())
         return onnxruntime.InferenceSession(model.SerializeToString(), options, [CPU])
 
-    def _constant(self, values: Array | float) -> str:
-        self.constants[name := f"constant {len(self.constants)}"] = np.asarray(values, np.float32)
-        return name
+
+def _coding(unit: float) -> tuple[Any, ...]:
+    return np.float32(unit), ZERO

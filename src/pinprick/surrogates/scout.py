@@ -1,25 +1,28 @@
-"""The scout: a small network that ships with pinprick, so that the default needs no torch.
+"""The scout: a ResNet-18 that ships with pinprick, so that the default needs no torch.
 
-ONNX Runtime takes no gradients, so the backward pass is written out as a second graph. It is
-smoothed in the same ways as a published surrogate's.
+Only a direction is wanted of it, so it works in bytes, which is about three times as quick.
 """
 
 import functools
-import importlib.resources
+import math
 
 import numpy as np
+from PIL import Image
 
+from pinprick.core.balls import length
 from pinprick.core.labels import ClassNames
 from pinprick.core.space import Array, Space
-from pinprick.surrogates.graphs import Graph, Runner
-from pinprick.surrogates.networks import STEEPNESS, Activations, Depth, Pullback, Size
+from pinprick.surrogates import scout_graphs as graphs
+from pinprick.surrogates.graphs import ZERO, from_bytes, to_bytes
+from pinprick.surrogates.networks import Activations, Depth, Pullback, Size
 from pinprick.surrogates.views import View
 
 SMALLEST = 65
 """In a picture with a shorter side than this, it sees too little."""
-BLOCKS: dict[Depth, int] = {"middle": 6, "features": 7, "logits": 8}
-"""How many residual blocks lead to each. A head on the last block's features carries over worse."""
-POOLING = {"kernel_shape": (3, 3), "strides": (2, 2), "pads": (1, 1, 1, 1)}
+STAGES: dict[Depth, range] = {"middle": range(6), "features": range(6, 7), "logits": range(7, 8)}
+"""The residual blocks that lead to each. A head on the last block's features carries over worse."""
+
+type Kept = dict[Depth, dict[str, Array]]
 
 
 def suits(space: Space) -> bool:
@@ -36,122 +39,80 @@ class Scout:
     def look(
         self, picture: Array, view: View, size: Size, depth: Depth = "logits"
     ) -> tuple[Activations, Pullback]:
-        forward, backward = _passes(BLOCKS[depth])
-        planes = np.broadcast_to(picture.transpose(2, 0, 1), (1, 3, *picture.shape[:2]))
-        values = forward(picture=planes - np.float32(0.5), **_warp(view, size))
-        middle, last = values["middle"], values["last"]
+        maps = _viewed((picture * 255 + 0.5).astype(np.uint8), view, size)[None]
+        kept: Kept = {}
+        for stage, blocks in STAGES.items():
+            kept[stage] = graphs.forward(blocks)(maps=maps)
+            maps = kept[stage]["maps"]
+            if stage == depth:
+                break
 
         def pullback(slopes: Activations) -> Array:
-            along_middle, along_last = np.zeros_like(middle), np.zeros_like(last)
-            if slopes.middle is not None:
-                along_middle += slopes.middle.reshape(middle.shape)
-            if depth != "middle" and (along := getattr(slopes, depth)) is not None:
-                along = np.vecdot(_head().T, along) if depth == "logits" else along
-                along_last += along[:, None, None] / last[0, 0].size
-            inverse = _warp(view.inverse(), picture.shape[:2])
-            found = backward(**values, **inverse, along_middle=along_middle, along_last=along_last)
-            gradient: Array = np.ascontiguousarray(found["gradient"][0].transpose(1, 2, 0))
+            # Undoing the view is nearly the transpose of taking it.
+            levels = _viewed(_pulled_back(slopes, kept), view.inverse(), picture.shape[:2])
+            gradient = from_bytes(levels, 1)
             return gradient if picture.shape[2] == 3 else gradient.sum(axis=2, keepdims=True)
 
-        features = logits = None
-        if depth != "middle":
-            features = values["features"][0].mean(axis=(1, 2))
-        if depth == "logits":
-            logits = np.vecdot(_head(), last[0].mean(axis=(1, 2))) + _weights()["head.bias"]
-        return Activations(middle.reshape(middle.shape[1], -1), features, logits), pullback
+        return Activations(*(_summary(stage, kept[stage]["maps"]) for stage in kept)), pullback
 
 
-def _warp(view: View, size: Size) -> dict[str, Array]:
-    """For each pixel of the result, where it lies in the source."""
-    down, across = (np.linspace(1 / n - 1, 1 - 1 / n, n, dtype=np.float32) for n in size)
-    by_column, by_row, shift = np.array(view.matrix, np.float32).T
-    grid = np.tile(by_row, size[1]) * down[:, None] + (np.outer(across, by_column) + shift).ravel()
-    return {"grid": grid.reshape(1, *size, 2)}
+def _viewed(levels: Array, view: View, size: Size) -> Array:
+    """H x W x C bytes as a view shows them, in three channels."""
+    image = Image.fromarray(levels if levels.shape[2] == 3 else levels.repeat(3, axis=2))
+    matrix = view.in_pixels(size, levels.shape[:2])
+    options = Image.Transform.AFFINE, matrix, Image.Resampling.BILINEAR
+    return np.asarray(image.transform((size[1], size[0]), *options, fillcolor=(int(ZERO),) * 3))
 
 
-@functools.cache
-def _passes(blocks: int) -> tuple[Runner, Runner]:
-    return _forward(blocks), _backward(blocks)
+def _summary(stage: Depth, levels: Array) -> Array:
+    unit = graphs.unit_of(graphs.before(STAGES[stage].stop))
+    maps = from_bytes(levels.reshape(-1, levels.shape[3]), unit)
+    if stage == "middle":
+        return maps.T
+    means: Array = maps.mean(axis=0)
+    return (
+        means if stage == "features" else np.vecdot(_head(), means) + graphs.weights()["head.bias"]
+    )
 
 
-def _forward(blocks: int) -> Runner:
-    """It keeps what each ReLU is given, under the name of the layer before it."""
-    add, kept = Graph(), {}
-
-    def rectified(layer: str, x: str, stride: int, *added: str) -> str:
-        x = _convolved(add, layer, x, stride)
-        kept[layer] = add("Add", x, *added) if added else x
-        return add("Relu", kept[layer])
-
-    x = add("GridSample", "picture", "grid")
-    x = add("MaxPool", rectified("stem", x, 2), **POOLING)
-    for number in range(blocks):
-        first, second, shortcut, stride = _block(number)
-        passed = _convolved(add, shortcut, x, stride) if stride > 1 else x
-        kept["last"] = x = rectified(second, rectified(first, x, stride), 1, passed)
-        kept |= {depth: x for depth, count in BLOCKS.items() if count == number + 1}
-    return add.runner(kept)
+def _along_maps(stage: Depth, slopes: Array, shape: tuple[int, ...]) -> Array:
+    """From slopes along a stage's summary to slopes along its maps."""
+    if stage == "middle":
+        return slopes.T.reshape(shape)
+    along_means = slopes if stage == "features" else np.einsum("i,ij", slopes, _head())
+    return np.broadcast_to(along_means / (shape[1] * shape[2]), shape)
 
 
-def _backward(blocks: int) -> Runner:
-    add = Graph()
-
-    def unrectified(layer: str, slopes: str) -> str:
-        steepness = STEEPNESS / _weights()[f"{layer}.spread"]
-        return add("Mul", slopes, add("Sigmoid", add("Mul", layer, steepness)))
-
-    slopes = "along_last"
-    for number in reversed(range(blocks)):
-        first, second, shortcut, stride = _block(number)
-        if number + 1 == BLOCKS["middle"]:
-            slopes = add("Add", slopes, "along_middle")
-        slopes = unrectified(second, slopes)
-        inner = unrectified(first, _unconvolved(add, _filters(second), slopes, 1))
-        passed = _unconvolved(add, _filters(shortcut), slopes, stride) if stride > 1 else slopes
-        slopes = add("Add", _unconvolved(add, _filters(first), inner, stride), passed)
-    slopes = unrectified("stem", _unpooled(add, add("Relu", "stem"), slopes))
-    # Undoing the view is nearly the transpose of taking it, and is one operation.
-    slopes = add("GridSample", _unconvolved(add, _filters("stem"), slopes, 2), "grid")
-    return add.runner({"gradient": slopes})
+def _pulled_back(slopes: Activations, kept: Kept) -> Array:
+    """The gradient in the view, as bytes of no particular unit."""
+    along = np.zeros((), np.float32)
+    for stage, values in reversed(kept.items()):
+        blocks = STAGES[stage]
+        if (own := getattr(slopes, stage)) is not None:
+            along = along + _along_maps(stage, own, values["maps"].shape)
+        # Slopes may be of any size, so each stage is given them in the range that it expects.
+        unit = length(along) / math.sqrt(along.size) / graphs.STEPS_A_SPREAD or 1
+        levels = graphs.backward(blocks)(**values, slopes=to_bytes(along, unit))["slopes"]
+        first, last = (graphs.slope_unit_of(graphs.before(n)) for n in (blocks.start, blocks.stop))
+        if blocks.start:
+            along = from_bytes(levels, unit * first / last)
+    unpooled = _unpooled(levels[0], values["stem"][0], values["unpooled"][0])
+    return np.asarray(graphs.backward_through_stem()(slopes=unpooled[None])["slopes"][0])
 
 
-def _unpooled(add: Graph, x: str, slopes: str) -> str:
-    """Each entry of a window takes a share of its slope, by the square of its value."""
-    shares, channels = add("Mul", x, x), len(_filters("stem"))
-    windows, shape = np.ones((channels, 1, 3, 3), np.float32), POOLING | {"group": channels}
-    totals = add("Conv", shares, windows, np.full(channels, 1e-5), **shape)
-    each = add("ConvTranspose", add("Div", slopes, totals), windows, output_padding=(1, 1), **shape)
-    return add("Mul", shares, each)
-
-
-def _convolved(add: Graph, layer: str, x: str, stride: int) -> str:
-    filters, bias = _filters(layer), _weights()[f"{layer}.bias"]
-    return add("Conv", x, filters, bias, strides=(stride, stride), pads=[filters.shape[2] // 2] * 4)
-
-
-def _unconvolved(add: Graph, filters: Array, slopes: str, stride: int) -> str:
-    pads = [filters.shape[2] // 2] * 4
-    if stride == 1:  # The same sums as a transposed convolution, and far quicker.
-        return add("Conv", slopes, filters.swapaxes(0, 1)[:, :, ::-1, ::-1], pads=pads)
-    return add("ConvTranspose", slopes, filters, strides=(2, 2), pads=pads, output_padding=(1, 1))
-
-
-def _block(number: int) -> tuple[str, str, str, int]:
-    """Its layers' names and its stride. Only a block that halves the maps has a shortcut layer."""
-    first, second, shortcut = (f"blocks.{number}.{n}" for n in ("first", "second", "shortcut"))
-    return first, second, shortcut, 2 if f"{shortcut}.bias" in _weights() else 1
-
-
-def _filters(layer: str) -> Array:
-    return np.asarray(_weights()[f"{layer}.levels"] * _weights()[f"{layer}.unit"], np.float32)
+def _unpooled(slopes: Array, maxima: Array, entries: Array) -> Array:
+    """Each 3 x 3 window's slope goes to every entry that ties for its maximum."""
+    height, width, _ = entries.shape
+    # An entry may win four windows, and their sum must fit in a byte.
+    signed = (slopes - ZERO).view(np.int8).clip(-31, 31)
+    entries = np.pad(entries, [(1, 0), (1, 0), (0, 0)])
+    found = np.zeros(entries.shape, np.int8)
+    for down, across in np.ndindex(3, 3):
+        places = np.s_[down : down + height : 2, across : across + width : 2]
+        found[places] += (entries[places] == maxima).view(np.int8) * signed
+    return np.asarray(found[1:, 1:].view(np.uint8) + ZERO)
 
 
 @functools.cache
 def _head() -> Array:
-    return _filters("head")
-
-
-@functools.cache
-def _weights() -> dict[str, Array]:
-    with importlib.resources.files(__package__).joinpath("scout.npz").open("rb") as file:
-        return dict(np.load(file, allow_pickle=False))
+    return graphs.filters("head")

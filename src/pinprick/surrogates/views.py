@@ -1,6 +1,7 @@
 """Random views of a picture. What works through many of them carries over to other networks."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,12 @@ class View(NamedTuple):
         across, down = rng.uniform(-1, 1, 2) * max(1 - width, 0.1 * min(1, 2.5 * vigour))
         cos, sin = width * math.cos(angle), width * math.sin(angle)
         return cls(((cos * mirror, -sin, across), (sin * mirror, cos, down)))
+
+    def in_pixels(self, view_size: Sequence[int], picture_size: Sequence[int]) -> list[float]:
+        """The matrix's six entries, for pixels counted from the top left corner."""
+        (height, width), half = view_size, np.divide(picture_size[::-1], 2)[:, None]
+        matrix = np.array(self.matrix) @ [[2 / width, 0, -1], [0, 2 / height, -1], [0, 0, 1]]
+        return [*(half * (matrix + np.array([0, 0, 1]))).flat]
 
     def inverse(self) -> View:
         first, second, _ = np.linalg.inv([*self.matrix, (0, 0, 1)]).tolist()
