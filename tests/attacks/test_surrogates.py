@@ -10,9 +10,14 @@ import torch
 from helpers import Recorder, images, linear, results, write_onnx
 
 import pinprick
+from pinprick.attacks.auto import white_box
+from pinprick.attacks.base import Access, Target
 from pinprick.core.settings import ModelOptions
+from pinprick.core.sizes import Size
 from pinprick.core.space import space_of
+from pinprick.goals.base import Aim, Answer
 from pinprick.models.local.onnx_file import OnnxModel
+from pinprick.models.local.torch_module import TorchModel
 from pinprick.surrogates import Surrogates
 from pinprick.surrogates.smoothing import smooth_gradients
 
@@ -177,3 +182,23 @@ def test_a_graph_in_newer_operators_lends_its_gradients():
 def test_a_function_has_no_gradients_of_its_own():
     with pytest.raises(pinprick.InputError, match="Try --surrogate public"):
         pinprick.run(linear, images(), surrogate="self")
+
+
+def test_only_the_first_ascent_to_pass_the_boundary_ends_there(monkeypatch):
+    class Brightness(torch.nn.Module):
+        def forward(self, x):
+            passes.append(x)
+            excess = 1000 * (x.mean((1, 2, 3)) - 129 / 255)
+            return torch.stack([-excess, excess], 1)
+
+    passes, grey, options = [], np.full((8, 8, 3), 128, np.uint8), ModelOptions()
+    surrogates = Surrogates(["self"], TorchModel(Brightness(), options, "cpu"), options, "cpu")
+    ball = Size("linf", "8/255").around(grey, space_of(grey))
+    target = Target(ball, Answer(False), np.random.default_rng(0), 9, aim=Aim((0,)))
+    target.access = Access(surrogates=surrogates)
+    monkeypatch.setattr(white_box, "FIRST_STEPS", (20, 20))
+    rounds = white_box.white_box(target)
+    assert next(rounds).mean() > 129
+    assert len(passes) == 3  # The clean input, the start, and one step.
+    assert next(rounds).mean() > 129
+    assert len(passes) == 3 + 20

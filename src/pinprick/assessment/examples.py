@@ -29,13 +29,14 @@ def export(assessor: Assessor, folder: Path) -> None:
     writer.writerow(EXAMPLES_HEADING)
     for step, position, size, level in assessor.grid.examples:
         row, label = step.rows[position], labels[step.rows[position].id]
-        saved, subfolder = PurePosixPath(str(row.example)), PurePosixPath()
+        name, content = step.example(position)
+        saved, subfolder = PurePosixPath(name), PurePosixPath()
         if settled.task == "classification":
             clean = step.found[position].label
             label = name_of(clean or 0, settled.class_names) if label is None else label
             subfolder /= _folder_name(str(label))
         stem = f"{saved.stem}-{step.database.folder.name}"
-        suffix, content = _as_picture(saved.suffix, step.database.example(position))
+        suffix, content = _as_picture(saved.suffix, content)
         file = "examples" / subfolder / f"{stem}{suffix}"
         write_new(folder / file, content)
         if assessor.plan.data.items[position].mask is not None:

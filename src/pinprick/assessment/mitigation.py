@@ -9,7 +9,7 @@ from pinprick.assessment.record import Detector, Effect, Mitigation, Rate
 from pinprick.numerics.rates import mcnemar, paired_interval
 
 MOST_HANDLED = 500
-"""Every worker is sent all of these examples."""
+"""So many examples give each share to within five points."""
 PENETRATIVE_INPUTS = 20
 """It spends some 80 queries on each, whether or not it succeeds."""
 FEWEST_AFRESH = 50
@@ -94,12 +94,10 @@ class Mitigator:
         return self.threshold is not None and suspicion > self.threshold
 
     def _handle(self, attack: str, examples: list[Example]) -> None:
-        files = {
-            position: step.example(position)
-            for step, position, _, _ in sorted(examples, key=lambda e: e.position)[:MOST_HANDLED]
-        }
-        work = Handling(files, self.runner.plan.prepared.settings.data.bits)
-        step = self.runner.handle(f"{attack} examples filtered", self.levels[0], files, work)
+        first = sorted(examples, key=lambda example: example.position)[:MOST_HANDLED]
+        holders = {example.position: example.step for example in first}
+        work = Handling(self.runner.plan.prepared.settings.data.bits)
+        step = self.runner.handle(f"{attack} examples filtered", self.levels[0], holders, work)
         self.handled[attack] = [step.notes[p] for p in sorted(step.with_status("skipped"))]
 
     def _attack(

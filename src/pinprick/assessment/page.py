@@ -81,8 +81,7 @@ def _scaled(assessor: Assessor, case: Case, position: int | None, size: Size) ->
     own = [e for e in assessor.grid.examples if e.position == position]
     direction = np.random.default_rng(0).standard_normal(ball.centre.shape, np.float32)
     if example := next((e for e in own if e.size.norm == size.norm), None):
-        name, bits = example.step.rows[example.position].example, assessor.plan.data.needs.bits
-        row = saved_row(str(name), example.step.database.example(example.position), bits)
+        row = saved_row(*example.step.example(example.position), assessor.plan.data.needs.bits)
         direction = ball.space.to_point(row) - ball.centre
     return ball.space.to_row(ball.fill(direction))
 

@@ -1,6 +1,5 @@
 """What a worker does with one input in each kind of step."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -93,13 +92,12 @@ class Attack:
 class Handling:
     """Whether a stored example still works after filters or resizing, and looks suspicious."""
 
-    examples: Mapping[int, tuple[str, bytes]]
-    """By position, each file's name and content."""
     bits: int | None
 
     def __call__(self, job: Job, experiment: Experiment, _: Steadiness) -> Asking[Outcome]:
+        assert isinstance(job, LedJob)
         asker, notes = _Asker(job, experiment), Notes()
-        example = saved_row(*self.examples[job.position], self.bits)
+        example = saved_row(*job.example, self.bits)
         try:
             yield from asker.expect()
             yield from asker.filter(example, (yield from asker.predict(example, "filter")), notes)

@@ -4,7 +4,6 @@ The constants were chosen by replaying recorded attacks on three classifiers of 
 """
 
 from collections import defaultdict
-from dataclasses import replace
 from typing import Any
 
 from pinprick.attacks.auto.search import LEAD
@@ -45,7 +44,7 @@ class Prospects:
     """
 
     def __init__(self, target: Target, margin: float | None) -> None:
-        self.target, self.margin, self.has_scout = target, margin, bool(target.access.scout)
+        self.target, self.margin = target, margin
         self.gained = 0.0
         """The largest share of the margin that a candidate inside the ball has taken."""
         self.patterns: list[float] = []
@@ -81,7 +80,7 @@ class Prospects:
     @property
     def are_out_of_reach(self) -> bool:
         """Of a search by queries alone, whether or not it sees the scores."""
-        is_judged = self.has_scout and len(self.patterns) >= PATTERNS_JUDGED
+        is_judged = self.target.access.scout is not None and len(self.patterns) >= PATTERNS_JUDGED
         return is_judged and max(self.patterns) < WITHIN_REACH
 
     @property
@@ -117,11 +116,9 @@ class Rationed:
         steps, answer = self.experiment.search(target), None
         while not (prospects.are_poor or self.is_out_of_reach):
             if prospects.are_poor_by_gradients:
-                if not target.access.scout:
-                    return  # What follows the surrogates was tried with weaker access.
-                target.access, target.lead = replace(target.access, scout=None), None
-                prospects.ascents.clear()
-                steps, answer = self.experiment.search(target), None
+                if target.access.surrogates:
+                    return  # What follows them was tried with weaker access.
+                target.gradients_are_futile = True
             try:
                 offer = steps.send(answer)  # type: ignore[arg-type]  # None starts a generator.
             except StopIteration:

@@ -61,9 +61,11 @@ class Runner(contextlib.ExitStack):
     def look(self, procedure: Procedure) -> None:
         self._drive(self.first, self.plan.experiment, procedure, "everyday changes")
 
-    def handle(self, name: str, level: Level, positions: Collection[int], work: Procedure) -> Step:
-        step = self._step(name, level, self.ladder.reference, positions, None)
-        self._drive(step, level.experiment, work, name)
+    def handle(self, name: str, level: Level, holders: Mapping[int, Step], work: Procedure) -> Step:
+        """Work on stored examples. `holders` has, by position, the step that holds each."""
+        step = self._step(name, level, self.ladder.reference, holders, None)
+        queue = LedQueue(self.plan.data, step, Dictionary(), False, holders)
+        self._drive(step, level.experiment, work, name, queue)
         return step
 
     def attack(

@@ -70,6 +70,8 @@ class Target:
     aim: Aim = field(default_factory=Aim)
     lead: Array | None = None
     """A change that fooled the model at a larger size or undefended, if one is known."""
+    gradients_are_futile: bool = False
+    """Set by an assessment that has watched their pace, so that the attack moves on."""
     spent: int = 0
     """Candidates answered so far; the engine keeps it up to date."""
     example: Array | None = None

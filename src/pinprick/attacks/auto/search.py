@@ -103,6 +103,8 @@ def _follow_guides(
     directions = transfer(target, breeder.selection, guides, rounds)
     for attempt, (direction, genes) in enumerate(directions, 1):
         yield Candidate(target.ball.fill(direction), genes, chance(attempt))
+        if target.gradients_are_futile:
+            return None
         if breeder.has_sketch:  # On thumbnails it may well beat networks made for photographs.
             yield from _sample(breeder, 1)
     return direction

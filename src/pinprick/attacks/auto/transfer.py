@@ -29,7 +29,7 @@ SURROGATE = "surrogate"
 """The trait of the first gene of each candidate."""
 FIRST_PRIOR = 2.0
 """The first surrogate is the cheapest, so it leads until another proves better."""
-LEAD_FATIGUE = 0.4
+LEADER_FATIGUE = 0.4
 """A surrogate that has led and failed on this input soon gives way."""
 RIVAL_FATIGUE = 0.6
 ROUNDS_A_RIVAL = 10
@@ -67,17 +67,18 @@ def transfer(
     ball = _working_ball(target)
     briefs = _by_rival(brief_of(target, ball.centre))
     ascent_to = cache(lambda rival: Ascent(target, ball, briefs[rival]))
-    leads = trait(SURROGATE, {name: 1.0 if n else FIRST_PRIOR for n, name in enumerate(guides)})
+    leaders = trait(SURROGATE, {name: 1.0 if n else FIRST_PRIOR for n, name in enumerate(guides)})
     rivals = trait("toward", dict.fromkeys(briefs, 1.0) | {ANY_CLASS: ANY_PRIOR})
     team = itertools.islice(itertools.cycle(guides.values()), 1, None)
     for number, steps in enumerate(rounds[: ROUNDS_A_RIVAL * len(briefs)]):
-        lead, rival = selection.pick(leads, LEAD_FATIGUE), selection.pick(rivals, RIVAL_FATIGUE)
+        leader = selection.pick(leaders, LEADER_FATIGUE)
+        rival = selection.pick(rivals, RIVAL_FATIGUE)
         if target.clean.objects:  # Each object keeps its best round, so variety beats length.
             ascent_to.cache_clear()
         ascent = ascent_to(rival.value)
-        for step in range(steps):  # The lead has the first round, and then every third step.
-            ascent.step(next(team) if number and step % 3 else guides[str(lead.value)])
-        genes = (lead, rival) if len(briefs) > 1 else (lead,)
+        for step in range(steps):  # The leader has the first round, and then every third step.
+            ascent.step(next(team) if number and step % 3 else guides[str(leader.value)])
+        genes = (leader, rival) if len(briefs) > 1 else (leader,)
         yield resized(ascent.direction, target.x.shape), genes
 
 

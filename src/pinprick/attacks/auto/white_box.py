@@ -1,5 +1,6 @@
 """Projected gradient ascent on the model's own weights: what there is to find."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -33,22 +34,26 @@ def white_box(target: Target) -> Iterator[Array]:
     def output(point: Array) -> Any:
         return network(space.to_row(point), space)
 
-    aims = objectives(
-        output(target.x), brief_of(target, target.x), [*map(output, _references(target))]
-    )
+    clean = output(target.x)
+    aims = objectives(clean, brief_of(target, target.x), [*map(output, _references(target))])
     objective, direction = next(aims), first_direction(target, target.ball, 0.1)
-    for steps in FIRST_STEPS:
-        direction = _ascend(target, objective, direction, steps)
+    # A margin that passes zero is usually a failure, so the first ascent to do so ends there.
+    enough = 0 if any(target.aim[:2]) and objective(clean) < 0 else math.inf
+    for steps in itertools.chain(FIRST_STEPS, itertools.repeat(STEPS)):
+        direction, value = _ascend(target, objective, direction, steps, enough)
         yield _point(target, direction)
-    while True:
-        direction = _ascend(target, objective, direction, STEPS)
-        yield _point(target, direction)
-        objective = next(aims)
-        if not target.worst_case:  # A map or a signal gains more from going on than from a restart.
-            direction = bounded(0.5 * target.noise(), target.ball)
+        if value > enough:
+            enough = math.inf
+        elif steps == STEPS:
+            objective = next(aims)
+            if not target.worst_case:  # A map or a signal gains more from going on.
+                direction = bounded(0.5 * target.noise(), target.ball)
 
 
-def _ascend(target: Target, objective: Any, direction: Array, steps: int) -> Array:
+def _ascend(
+    target: Target, objective: Any, direction: Array, steps: int, enough: float
+) -> tuple[Array, float]:
+    """The best direction, and the highest value that was measured."""
     assert target.access.surrogates and target.access.surrogates.own
     network, space, ball = target.access.surrogates.own, target.space, target.ball
     best, highest, momentum = direction, -math.inf, np.zeros_like(direction)
@@ -57,6 +62,8 @@ def _ascend(target: Target, objective: Any, direction: Array, steps: int) -> Arr
         value, found = network.gradient(space.to_row(point), space, objective)
         if value > highest:
             best, highest = direction, value
+        if value > enough:
+            return direction, value
         gradient = space.to_point(found) - space.to_point(np.zeros_like(found))
         if ball.norm == "l0":
             gradient *= np.where(point == target.x, 1, CHANGED_WEIGHT)
@@ -65,7 +72,7 @@ def _ascend(target: Target, objective: Any, direction: Array, steps: int) -> Arr
         uphill = signs(momentum, momentum) if ball.norm == "linf" else normalised(momentum)
         direction = bounded(direction + rate * uphill, ball)
     # The last step has not been measured. It is trusted if the ascent was still gaining.
-    return direction if value == highest else best
+    return direction if value == highest else best, highest
 
 
 def _point(target: Target, direction: Array) -> Array:
