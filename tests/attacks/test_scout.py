@@ -13,7 +13,7 @@ import torch
 from helpers import Recorder, images, results
 
 import pinprick
-from pinprick.attacks.auto.search import SCOUT_OBJECT_ROUNDS
+from pinprick.attacks.auto import search
 from pinprick.attacks.auto.transfer import Ascent
 from pinprick.attacks.patterns import resized
 from pinprick.surrogates import scout, scout_graphs
@@ -224,5 +224,6 @@ def test_each_round_on_a_detector_starts_afresh(monkeypatch):
 
     taken, step = [], Ascent.step
     monkeypatch.setattr(Ascent, "step", lambda *a: (taken.append(a[0].steps), step(*a)))
+    monkeypatch.setattr(search, "SCOUT_OBJECT_ROUNDS", (2, 3))
     pinprick.run(unmoved, images(1, (72, 72, 3)), budget=3)
-    assert taken == [number for steps in SCOUT_OBJECT_ROUNDS for number in range(steps)]
+    assert taken == [0, 1, 0, 1, 2]

@@ -28,7 +28,7 @@ OWN_ROUNDS = 12
 SURROGATE_ROUNDS = (3, 4, 5, 6, 8, 10, 12, 16, *[20] * 8)
 SCOUT_ROUNDS = (3, 4, 4, *[5] * 15)
 """In steps. Most inputs fall to the first few, so only survivors pay for long rounds."""
-MAP_ROUNDS, OBJECT_ROUNDS, SCOUT_OBJECT_ROUNDS = (6, 12, 18, 24), (6, *[12] * 5), (6, 6)
+MAP_ROUNDS, OBJECT_ROUNDS, SCOUT_OBJECT_ROUNDS = (6, 12, 18, 24), (6, *[12] * 5), (8,)
 """Few, so that patterns soon get their turn at the places which gradients have left standing."""
 
 
