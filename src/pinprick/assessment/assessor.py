@@ -6,7 +6,7 @@ from pinprick.api.plan import Plan
 from pinprick.api.preparation import now
 from pinprick.assessment import changes, defences
 from pinprick.assessment.grid import Grid
-from pinprick.assessment.levels import Level, LevelFinder
+from pinprick.assessment.levels import PENETRATIVE_BUDGET, Level, LevelFinder
 from pinprick.assessment.mitigation import PENETRATIVE_INPUTS, Mitigator, afresh
 from pinprick.assessment.options import Scope
 from pinprick.assessment.procedures import FirstLook
@@ -44,7 +44,10 @@ class Assessor:
         budgets = sum(level.budget for level in (self.levels[0], *self.levels[1:][-1:]))
         each += filters + 2 * (filters + 2)  # The clean input, and two examples.
         defended = afresh(inputs) * budgets * (2 * filters + 1)
-        return each * inputs + defended + self.levels[0].budget * min(PENETRATIVE_INPUTS, inputs)
+        penetrative = min(self.levels[0].budget, PENETRATIVE_BUDGET) * min(
+            PENETRATIVE_INPUTS, inputs
+        )
+        return each * inputs + defended + penetrative
 
     def conduct(self) -> None:
         for level in self.levels:  # The answers that label donors then serve as clean ones.

@@ -24,6 +24,8 @@ from pinprick.surrogates import SELF, Surrogates
 
 QUERIES_A_ROUND, FEWEST_ROUNDS = 25, 3
 """With gradients, each query follows a round of work that costs as much as dozens of queries."""
+PENETRATIVE_BUDGET = 40
+"""As many queries as its paper needs."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ class LevelFinder:
 
     def penetrative(self) -> Level:
         plan = self._plan("penetrative", "scores", [])
-        return Level("scores", plan, plan.experiment.budget, self.seed)
+        return Level("scores", plan, min(plan.experiment.budget, PENETRATIVE_BUDGET), self.seed)
 
     def _level(self, name: str, is_first: bool) -> Level:
         goal, has_scores = self.base.goal, self.base.reading.has_scores

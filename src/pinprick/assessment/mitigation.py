@@ -10,8 +10,8 @@ from pinprick.numerics.rates import mcnemar, paired_interval
 
 MOST_HANDLED = 500
 """So many examples give each share to within five points."""
-PENETRATIVE_INPUTS = 20
-"""It spends some 80 queries on each, whether or not it succeeds."""
+PENETRATIVE_INPUTS = 30
+"""It spends its whole budget on each, whether or not it succeeds."""
 FEWEST_AFRESH = 50
 """Each defence is attacked on a quarter of the inputs or this many, which can show 25 points."""
 RISK = 0.05 / (len(defences.FILTERS) + 1)

@@ -144,7 +144,8 @@ class Graph:
         graph = helper.make_graph(nodes, "graph", maps(inputs), maps(results), constants)
         opsets = [helper.make_opsetid(*opset) for opset in OPSETS.items()]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=9)
-        options = session_options(cores())
+        # Its layers are too brief to gain much from threads, so half of the cores go to the model.
+        options = session_options(max(1, cores() // 2))
         return onnxruntime.InferenceSession(model.SerializeToString(), options, [CPU])
 
 
