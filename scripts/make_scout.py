@@ -17,7 +17,7 @@ from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
 from train_tiles import load
 
-from pinprick.surrogates.smoothing import SmoothedReLU
+from pinprick.surrogates.smoothing import Damping, SmoothedReLU
 
 SOURCE = "resnet18.tv_in1k"
 PICTURES = 64
@@ -59,7 +59,7 @@ class Network(nn.Module):
         for number, block in enumerate(self.blocks):
             inner = rectified(f"blocks.{number}.first", block.first(x))
             skipped = block.shortcut(x) if block.shortcut else x
-            x = rectified(f"blocks.{number}.second", block.second(inner) + skipped)
+            x = rectified(f"blocks.{number}.second", Damping()(block.second(inner)) + skipped)
         return self.head(x.mean((2, 3))), given, passed
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+import timm
 import torch
 from helpers import Recorder, images, linear, results, write_onnx
 
@@ -68,14 +69,37 @@ def test_smoothing_changes_only_the_slope_near_zero_at_any_scale(scale):
     smooth_gradients(network := torch.nn.Sequential(torch.nn.ReLU(inplace=True)))
     x = (scale * torch.tensor([-2.0, -0.01, 0.01, 2.0])).requires_grad_()
     assert torch.equal(y := network(x), x.relu())
-    assert torch.autograd.grad(y.sum(), x)[0].tolist() == pytest.approx([0, 0.5, 0.5, 1], abs=0.02)
+    assert torch.autograd.grad(y.sum(), x)[0].tolist() == pytest.approx(
+        [0.06, 0.5, 0.5, 0.94], abs=0.01
+    )
 
 
 def test_a_maps_slopes_are_smoothed_by_its_own_spread():
     smooth_gradients(network := torch.nn.Sequential(torch.nn.ReLU()))
     x = 7 * torch.randn(1, 64, 14, 14, generator=torch.Generator().manual_seed(0))
     (slopes,) = torch.autograd.grad(network(x.requires_grad_()).sum(), x)
-    assert torch.allclose(slopes, (3 * x / 7).sigmoid(), atol=0.02)
+    assert torch.allclose(slopes, (2 * x / 7).sigmoid(), atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("block", "share"),
+    [
+        (lambda: timm.models.convnext.ConvNeXtBlock(8, ls_init_value=1.0), 0.5),
+        (lambda: timm.models.resnet.BasicBlock(8, 8, act_layer=torch.nn.Identity), 0.7),
+    ],
+)
+def test_a_residual_branch_keeps_its_value_and_a_share_of_its_gradient(block, share):
+    def answer_and_branchs_slopes():
+        y = network(x)
+        return y, torch.autograd.grad(y.sum(), x)[0] - 1
+
+    torch.manual_seed(0)
+    network, x = block().eval(), torch.randn(1, 8, 7, 7, requires_grad=True)
+    answer, slopes = answer_and_branchs_slopes()
+    smooth_gradients(network)
+    same, damped = answer_and_branchs_slopes()
+    assert torch.equal(answer, same)
+    assert slopes.any() and torch.allclose(damped, share * slopes, atol=1e-5)
 
 
 def test_data_of_one_class_is_fitted_with_donors():

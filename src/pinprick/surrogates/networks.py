@@ -7,8 +7,10 @@ from pinprick.core.labels import ClassNames
 from pinprick.core.space import Array
 from pinprick.surrogates.views import View
 
-STEEPNESS = 3.0
+STEEPNESS = 2.0
 """Of a smoothed ReLU's slope from 0 to 1, for each standard deviation of a layer's values."""
+BRANCH_SHARE = 0.7
+"""Of its gradient, that a residual branch passes on. What takes the shortcuts carries over best."""
 
 type Size = tuple[int, ...]
 type Depth = Literal["middle", "features", "logits"]

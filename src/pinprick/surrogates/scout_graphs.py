@@ -1,6 +1,7 @@
 """The scout's weights, and its forward and backward passes as graphs that work in bytes.
 
-ONNX Runtime takes no gradients, so the backward pass is written out, with smoothed ReLUs.
+ONNX Runtime takes no gradients, so the backward pass is written out. It is smoothed in the
+same ways as a published surrogate's.
 """
 
 import functools
@@ -10,7 +11,7 @@ import numpy as np
 
 from pinprick.core.space import Array
 from pinprick.surrogates.graphs import Graph, Maps, Runner
-from pinprick.surrogates.networks import STEEPNESS
+from pinprick.surrogates.networks import BRANCH_SHARE, STEEPNESS
 
 STEPS_A_SPREAD = 12
 """So a byte holds ten standard deviations either way, which few entries exceed."""
@@ -55,7 +56,7 @@ def backward(blocks: range) -> Runner:
     for number in reversed(blocks):
         first, second, shortcut, stride = _block(number)
         slopes, unit = unrectified(second, slopes), slope_unit_of(before(number))
-        inner = graph.unconvolved(slopes, filters(second), slope_unit_of(first), 1)
+        inner = graph.unconvolved(slopes, BRANCH_SHARE * filters(second), slope_unit_of(first), 1)
         inner = graph.unconvolved(unrectified(first, inner), filters(first), unit, stride)
         if stride > 1:
             slopes = graph.unconvolved(slopes, filters(shortcut), unit, stride)
