@@ -37,6 +37,8 @@ class Grid:
 
     def leads(self, size: Size, level: Level) -> dict[int, Step]:
         """By position, the step that holds an example from which a harder attack can start."""
+        if not level.follows_gradients:  # No other attack has a use for one.
+            return {}
         return {position: example.step for position, example in self.fooled(size, level).items()}
 
     def fill(self, level: Level, sizes: list[Size], eligible: list[int]) -> None:

@@ -46,6 +46,11 @@ class Level:
         is_known = self.plan.task in TASKS_WITH_CLASSES and holds_pictures(prepared.space)
         return is_known and prepared.attack.name == "auto" and not self.may_refuse
 
+    @property
+    def follows_gradients(self) -> bool:
+        access = self.plan.experiment.access
+        return bool(access.scout or access.surrogates)
+
     def most_tries(self, ladder: Ladder) -> int:
         """At one input. It may be slow once in each norm, and again at the reference size."""
         sizes, norms = len(ladder.sizes), sum(map(bool, ladder.rungs.values()))
