@@ -10,7 +10,8 @@ import itertools
 import time
 from pathlib import Path
 
-from shared import WORK, chosen, heading, measure, row
+import numpy as np
+from shared import WORK, bare, chosen, heading, measure, row, seconds
 
 import pinprick
 from pinprick.assessment.baseline import Baseline
@@ -137,11 +138,11 @@ def repeats(options):
 
 
 def duration(options):
-    heading("ResNet-18", "Access", "Queries", "Seconds")
-    data = options.data / "imagenet" / "eval.csv"
+    heading("ResNet-18", "Access", "Queries", "Seconds", "Bare milliseconds a query")
+    name, data = "timm:resnet18.a1_in1k", options.data / "imagenet" / "eval.csv"
     started = time.perf_counter()
     found = pinprick.assess(
-        "timm:resnet18.a1_in1k",
+        name,
         data,
         limit=options.limit,
         access=options.access,
@@ -149,7 +150,9 @@ def duration(options):
         out=new_folder(WORK, "assess-duration"),
     )
     spent = round(time.perf_counter() - started)
-    row(f"{options.limit} pictures", options.access, found.queries, spent)
+    model, picture = bare(name), np.zeros((1, 224, 224, 3), np.uint8)
+    each = np.median([seconds(model, picture) for _ in range(100)])
+    row(f"{options.limit} pictures", options.access, found.queries, spent, f"{1000 * each:.0f}")
 
 
 TABLES = {table.__name__: table for table in (economy, ranking, repeats, duration)}

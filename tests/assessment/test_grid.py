@@ -6,12 +6,14 @@ from helpers import Recorder, brightness_map, constant, images, linear, linear_l
 from mock_server import serving
 
 import pinprick
+from pinprick.assessment.ladder import Ladder
 from pinprick.assessment.options import ACCESS_LEVELS
 from pinprick.assessment.procedures import saved_row
 from pinprick.assessment.rationing import FIRST_JUDGED, PATTERNS_JUDGED
 from pinprick.assessment.runner import Runner
 from pinprick.attacks.auto.search import SCOUT_ROUNDS
 from pinprick.attacks.auto.transfer import ROUNDS_A_RIVAL, Ascent
+from pinprick.core.space import space_of
 from pinprick.store.database import Database
 
 QUICK = {"access": "scores", "budget": 12}
@@ -272,3 +274,11 @@ def test_a_smaller_size_starts_from_the_larger_example(workers):
     )
     assert np.abs(smaller).max() == 1
     assert np.array_equal(larger, np.multiply(smaller, 3))
+
+
+@pytest.mark.parametrize(
+    ("side", "sizes"), [(8, ["1", "2"]), (32, ["0.1%", "0.3%", "1%"]), (224, ["0.3%", "1%"])]
+)
+def test_the_l0_sizes_suit_the_picture(side, sizes):
+    ladder = Ladder.choose([], space_of(images(1, (side, side, 3))[0]))
+    assert [size.text for size in ladder.rungs["l0"]] == sizes

@@ -63,8 +63,10 @@ class Check:
             for stage in FILTERS:
                 row = changes.through(query.row, space, stage)
                 filtered.append(reading((yield Query(row, space, "filter")), space))
-            refused = suspicion(experiment, case, prediction, filtered) > self.threshold
-            return clean if refused else raw
+                # Each filter can only add to it.
+                if suspicion(experiment, case, prediction, filtered) > self.threshold:
+                    return clean
+            return raw
 
         return ask
 

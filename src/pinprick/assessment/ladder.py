@@ -9,6 +9,7 @@ from pinprick.core.errors import InputError
 from pinprick.core.settings import Norm
 from pinprick.core.sizes import Size
 from pinprick.core.space import Array, Space
+from pinprick.surrogates import scout
 
 LEVELS = (1, 2, 4, 8, 16)
 """Of 255: from invisible to plain on a close look. Other arrays get these shares of their range."""
@@ -33,8 +34,7 @@ class Ladder:
         if not linf:
             raise InputError("the usual sizes do not suit this data; give some with --eps")
         l2 = _possible("l2", _usual_l2(_second_largest(linf), space), space)
-        few = space.columns or math.prod(space.shape) < 200
-        l0 = _possible("l0", ("1", "2") if few else ("0.1%", "0.3%", "1%"), space)
+        l0 = _possible("l0", _usual_l0(space), space)
         return cls({"linf": linf, "l2": _distinct(l2, space), "l0": _distinct(l0, space)})
 
     @property
@@ -90,6 +90,13 @@ def _usual_l2(reference: Size, space: Space) -> Sequence[str]:
     else:
         usual = Size.choose("l2", None, space).value
     return [f"{usual / part:.3g}" for part in (4, 2, 1)]
+
+
+def _usual_l0(space: Space) -> Sequence[str]:
+    if space.columns or math.prod(space.shape) < 200:
+        return "1", "2"
+    # On photographs, the smallest size alone would take a fifth of the whole assessment's time.
+    return ("0.3%", "1%") if scout.suits(space) else ("0.1%", "0.3%", "1%")
 
 
 def _possible(norm: Norm, texts: Sequence[str], space: Space) -> list[Size]:
