@@ -44,10 +44,8 @@ class Assessor:
         budgets = sum(level.budget for level in (self.levels[0], *self.levels[1:][-1:]))
         each += filters + 2 * (filters + 2)  # The clean input, and two examples.
         defended = afresh(inputs) * budgets * (2 * filters + 1)
-        penetrative = min(self.levels[0].budget, PENETRATIVE_BUDGET) * min(
-            PENETRATIVE_INPUTS, inputs
-        )
-        return each * inputs + defended + penetrative
+        penetrative = min(PENETRATIVE_BUDGET, self.levels[0].budget)
+        return each * inputs + defended + penetrative * min(PENETRATIVE_INPUTS, inputs)
 
     def conduct(self) -> None:
         for level in self.levels:  # The answers that label donors then serve as clean ones.

@@ -1,6 +1,6 @@
 """The scout: a ResNet-18 that ships with pinprick, so that the default needs no torch.
 
-Only a direction is wanted of it, so it works in bytes, which is about three times as quick.
+Only a direction is wanted of it, so it works in bytes, which processors multiply far sooner.
 """
 
 import functools
