@@ -5,10 +5,10 @@
 COCO holds eval/ and fastestdet.onnx.
 """
 
+import itertools
 import os
 import sys
 import time
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -24,21 +24,15 @@ import detector
 
 SIZES = ("8/255", "4/255")
 AT_ITS_SIZE = {"input_shape": (3, detector.SIDE, detector.SIDE)}
-FEW = AT_ITS_SIZE | {"budget": 10, "limit": 15}
 ROWS = {
     "auto": {"`auto`": AT_ITS_SIZE},
-    "no-scout": {"`auto`, without the scout": AT_ITS_SIZE | {"param": {"scout": False}}},
+    "no-scout": {"`auto`, without the scouts": AT_ITS_SIZE | {"param": {"scout": False}}},
     "rivals": {f"`{name}`": AT_ITS_SIZE | {"attack": name} for name in ("prfa", "noise")},
     "labels": {"`auto`, without scores": AT_ITS_SIZE | {"sees": "labels"}},
     "own-size": {"`auto`, photographs at their own size": {}},
-    "surrogates": {
-        "`auto`, on 15 photographs": FEW,
-        "The same with surrogates": FEW | {"surrogate": "public"},
-    },
+    "surrogates": {"`auto`, with surrogates": AT_ITS_SIZE | {"budget": 10, "surrogate": "public"}},
 }
-DETR_PICTURES = 3
-WARM_CALLS = 5
-"""Imports and the first pictures' loading fall within these."""
+DETR_PICTURES, TIMED_PICTURES = 3, 16
 
 
 def hidden(run: pinprick.Run, queries: int) -> str:
@@ -51,27 +45,26 @@ def hidden(run: pinprick.Run, queries: int) -> str:
     return "{:.0f} ({:.0f}-{:.0f})".format(*100 * np.array([found.share, *found.interval]))
 
 
-def overhead(pictures: Path, scout: bool) -> None:
-    """CPU time between the detector's calls, against that of its network and its decoding."""
-    spent, marks = Counter(), []
+def overhead(pictures: Path, eps: str, scout: bool) -> None:
+    """The CPU time of a whole run, less the detector's own, against the detector's own."""
+    spent = 0.0
 
     def timed(batch):
+        nonlocal spent
         start = time.process_time()
-        maps = [detector.network(picture) for picture in batch]
-        middle = time.process_time()
-        reply = [detector.decode(one, *batch.shape[1:3]) for one in maps]
-        if len(marks) > WARM_CALLS:
-            spent.update(network=middle - start, decoding=time.process_time() - middle)
-            spent.update(pinprick=start - marks[-1])
-        marks.append(time.process_time())
+        reply = detector.detect(batch)
+        spent += time.process_time() - start
         return reply
 
-    photos = [Image.open(path).convert("RGB") for path in sorted(pictures.iterdir())[:8]]
+    files = sorted(pictures.iterdir())[:TIMED_PICTURES]
+    photos = [Image.open(file).convert("RGB") for file in files]
     data = np.stack([photo.resize((detector.SIDE,) * 2) for photo in photos])
-    pinprick.run(timed, data, threshold=detector.THRESHOLD, eps="1/255", param={"scout": scout})
-    heading(f"CPU time, {scout=}", "As a share of the detector's")
-    for name, seconds in spent.items():
-        row(name, f"{seconds / (spent['network'] + spent['decoding']):.2f}")
+    options = {"threshold": detector.THRESHOLD, "eps": eps, "param": {"scout": scout}}
+    pinprick.run(detector.detect, data[:4], budget=3, **options)  # This loads the libraries.
+    start = time.process_time()
+    run = pinprick.run(timed, data, **options)
+    whole = time.process_time() - start
+    row(eps, scout, run.queries, f"{whole / spent - 1:.2f}")
 
 
 def main(folder: Path, wanted: list[str]) -> None:
@@ -93,8 +86,9 @@ def main(folder: Path, wanted: list[str]) -> None:
             run = measure("hf:facebook/detr-resnet-50", pictures, **options)
             row(f"`{attack}`", hidden(run, 10), run.summary["objects"])
     if chosen(["speed"], wanted):
-        for scout in (False, True):
-            overhead(pictures, scout)
+        heading("Linf", "Scouts", "Queries", "pinprick's CPU time, as a share of the detector's")
+        for eps, scout in itertools.product(("1/255", *SIZES), (False, True)):
+            overhead(pictures, eps, scout)
 
 
 if __name__ == "__main__":

@@ -103,7 +103,8 @@ class Rotation(torch.nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        names = "timm:resnet18.tv_in1k", *PUBLIC[1:]  # The scout is that network.
+        scouts = "timm:resnet18.tv_in1k", "timm:mobilenetv3_large_100.ra_in1k"
+        names = *scouts, *PUBLIC
         self.turns = itertools.cycle([Backbone(name, "cpu") for name in names])
 
     def forward(self, pictures: torch.Tensor) -> torch.Tensor:

@@ -22,8 +22,8 @@ from pinprick.goals.base import REFERENCE, Stop, Wishes
 from pinprick.models.pipeline import side_seen
 from pinprick.readings import AnyReading
 from pinprick.store.facts import Given, Settled
-from pinprick.surrogates.guides import MANY_CLASSES, Guide
-from pinprick.surrogates.scout import Scout
+from pinprick.surrogates import scouts
+from pinprick.surrogates.guides import MANY_CLASSES
 
 TASKS_WITH_CLASSES = ("classification", "multilabel")
 """Those in which a whole input has a class, and so can stand for it."""
@@ -118,7 +118,7 @@ class Plan:
         prepared, pools = self.prepared, self.prepared.donors
         has_many = (self._class_count or 0) > MANY_CLASSES
         if prepared.may_use_scout and has_many and not pools.is_asked_for:
-            return Pools()  # The scout need not aim, so it need not be fitted.
+            return Pools()  # The scouts need not aim, so they need not be fitted.
         if pools.needs_classes and prepared.references:
             own = pools.own and _all_of_class(pools.own, "other")
             return Pools(_all_of_class(prepared.references, REFERENCE), own)
@@ -140,7 +140,7 @@ class Plan:
             prepared.model.capabilities.takes_floats,
             Donors(pools.datasets, prepared.saved.donors, reduces) if pools.datasets else None,
             prepared.surrogates,
-            Guide(Scout(), is_published=True) if self._uses_scout else None,
+            scouts.guides() if self._uses_scout else {},
             self._class_count,
         )
 

@@ -27,7 +27,7 @@ from pinprick.models import pipeline
 from pinprick.models.base import Model
 from pinprick.store import dictionaries
 from pinprick.store.facts import Facts
-from pinprick.surrogates import Surrogates, scout
+from pinprick.surrogates import Surrogates, scouts
 
 INSPECTED = 9
 """How many inputs stand for the data, where one alone could mislead."""
@@ -67,7 +67,7 @@ class Preparation:
         given = None if objects.donors is None else Dataset.open(objects.donors, needs)
         parts = (self.attack.parameters.get(part) for part in ("tiles", "scout"))
         is_default = self.attack.name == "auto" and all(parts) and not objects.surrogates
-        self.may_use_scout = is_default and scout.suits(self.space)
+        self.may_use_scout = is_default and scouts.suit(self.space)
         self.donors = choose_donors(
             self.attack.traits, settings, self.data, given, self.space, self.may_use_scout
         )

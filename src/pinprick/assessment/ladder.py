@@ -9,7 +9,7 @@ from pinprick.core.errors import InputError
 from pinprick.core.settings import Norm
 from pinprick.core.sizes import Size
 from pinprick.core.space import Array, Space
-from pinprick.surrogates import scout
+from pinprick.surrogates import scouts
 
 LEVELS = (1, 2, 4, 8, 16)
 """Of 255: from invisible to plain on a close look. Other arrays get these shares of their range."""
@@ -96,7 +96,7 @@ def _usual_l0(space: Space) -> Sequence[str]:
     if space.columns or math.prod(space.shape) < 200:
         return "1", "2"
     # On photographs, the smallest size alone would take a fifth of the whole assessment's time.
-    return ("0.3%", "1%") if scout.suits(space) else ("0.1%", "0.3%", "1%")
+    return ("0.3%", "1%") if scouts.suit(space) else ("0.1%", "0.3%", "1%")
 
 
 def _possible(norm: Norm, texts: Sequence[str], space: Space) -> list[Size]:

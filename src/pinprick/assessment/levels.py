@@ -49,7 +49,7 @@ class Level:
     @property
     def follows_gradients(self) -> bool:
         access = self.plan.experiment.access
-        return bool(access.scout or access.surrogates)
+        return bool(access.scouts or access.surrogates)
 
     def most_tries(self, ladder: Ladder) -> int:
         """At one input. It may be slow once in each norm, and again at the reference size."""
@@ -129,7 +129,7 @@ class LevelFinder:
         budget = prepared.settings.attack.budget
         if surrogates:
             budget = min(budget, max(FEWEST_ROUNDS, budget // QUERIES_A_ROUND))
-        # The scout would only repeat itself on the inputs that have withstood it.
+        # The scouts would only repeat themselves on the inputs that have withstood them.
         repeats = name == "scores" and not is_first and prepared.may_use_scout
         plan = self._plan("auto", sees, surrogates, *["scout=false"] * repeats)
         return Level(name, plan, budget, self.seed)

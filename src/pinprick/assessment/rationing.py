@@ -80,7 +80,7 @@ class Prospects:
     @property
     def are_out_of_reach(self) -> bool:
         """Of a search by queries alone, whether or not it sees the scores."""
-        is_judged = self.target.access.scout is not None and len(self.patterns) >= PATTERNS_JUDGED
+        is_judged = bool(self.target.access.scouts) and len(self.patterns) >= PATTERNS_JUDGED
         return is_judged and max(self.patterns) < WITHIN_REACH
 
     @property

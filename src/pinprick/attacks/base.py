@@ -1,6 +1,6 @@
 """An attack is a generator: it yields candidates and is sent answers."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
@@ -43,8 +43,8 @@ class Access:
     """Whether the model takes points between the levels of an 8-bit image."""
     donors: Donors | None = None
     surrogates: Surrogates | None = None
-    scout: Guide | None = None
-    """The small surrogate that ships with pinprick, where it suits the data and the task."""
+    scouts: Mapping[str, Guide] = field(default_factory=dict)
+    """The small surrogates that ship with pinprick, where they suit the data and the task."""
     class_count: int | None = None
     """How many classes the model has, as far as that is known."""
 

@@ -91,7 +91,7 @@ def given(summary: Summary) -> str:
     parts = [
         "scores" if facts.sees == "scores" else "labels only",
         "patterns learned on other networks" if facts.shipped_tiles else "no learned patterns",
-        facts.scout and "the scout, a small built-in surrogate",
+        facts.scout and "the scouts, two small built-in surrogates",
         facts.surrogates and f"surrogates ({', '.join(facts.surrogates)})",
         not (facts.scout or facts.surrogates) and "no surrogates",
         facts.donors and count(facts.donors, "donor"),

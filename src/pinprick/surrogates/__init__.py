@@ -9,19 +9,18 @@ from pinprick.core.extras import require
 from pinprick.core.settings import ModelOptions
 from pinprick.core.space import Array, Space
 from pinprick.models.base import Model
+from pinprick.surrogates import scouts
 from pinprick.surrogates.guides import Guide
-from pinprick.surrogates.scout import Scout
 
 if TYPE_CHECKING:
     from pinprick.surrogates.own import OwnNetwork
 
 PUBLIC = (
-    Scout.name,
     "timm:resnet34.tv_in1k",
     "timm:vit_small_patch16_224.augreg_in21k_ft_in1k",
     "timm:convnext_tiny.fb_in1k",
 )
-"""The cheapest first."""
+"""They join the scouts. The cheapest is first."""
 SELF = "self"
 
 
@@ -36,6 +35,7 @@ class Surrogates:
         self.model, self.options, self.device = model if SELF in named else None, options, device
         others = (PUBLIC if one == "public" else [one] for one in named if one != SELF)
         self.networks = [network for group in others for network in group]
+        self.has_scouts = "public" in named
         self.extent: tuple[int, ...] = ()
         self.names: list[str] = []
 
@@ -52,11 +52,9 @@ class Surrogates:
         """By name. Modules of one class share theirs, so they are numbered."""
         from pinprick.surrogates.backbones import Backbone, published
 
-        guides: dict[str, Guide] = {}
+        guides = scouts.guides() if self.has_scouts else {}
         for number, network in enumerate(self.networks, 1):
-            if network == Scout.name:
-                guide = Guide(Scout(), is_published=True)
-            elif isinstance(network, str) and network.startswith(("timm:", "hf:")):
+            if isinstance(network, str) and network.startswith(("timm:", "hf:")):
                 guide = Guide(published(network, self.device), is_published=True)
             else:
                 guide = Guide(Backbone(network, self.device, self.extent), is_published=False)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -114,16 +114,18 @@ class Guide:
         examples = examples[: min(MOST_FITTED, FITTED_PIXELS // math.prod(size))]
         labels = [example.classes for example in examples]
 
-        def look(example: Example, depth: Depth) -> Activations:
-            return self.network.look(example.picture / np.float32(255), View(), size, depth)[0]
+        @cache
+        def look(number: int) -> Activations:
+            picture = examples[number].picture / np.float32(255)
+            depth: Depth = "logits" if number < FIRST_LOOK else "features"
+            return self.network.look(picture, View(), size, depth)[0]
 
-        seen = [look(example, "logits") for example in examples[:FIRST_LOOK]]
-        if (own := _own_head(self.network, seen[0])) and own.fits(seen, labels[:FIRST_LOOK]):
+        own, first = _own_head(self.network, look(0)), labels[:FIRST_LOOK]
+        if own and own.fits(map(look, range(len(first))), first):
             return own
         if len(set(labels)) == 1:
             return None
-        seen += (look(example, "features") for example in examples[FIRST_LOOK:])
-        return FittedHead(np.array([one.features for one in seen]), labels)
+        return FittedHead(np.array([look(n).features for n in range(len(labels))]), labels)
 
     def _view_size(self, picture: Array, is_dense: bool = False) -> Size:
         height, width = picture.shape[:2]

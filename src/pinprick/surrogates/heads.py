@@ -1,7 +1,7 @@
 """The user's classes as a surrogate sees them: by its own last layer, or by a fitted one."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -50,12 +50,17 @@ class OwnHead:
     def pullback(self, slopes: Array) -> Activations:
         return Activations(logits=slopes)
 
-    def fits(self, seen: Sequence[Activations], labels: Sequence[tuple[Label, ...]]) -> bool:
-        pairs = zip((int(self.scores(one).argmax()) for one in seen), labels, strict=True)
-        hits = [answer for answer, own in pairs if answer in map(self.index, own)]
-        # A network that always gives one answer agrees with a class by accident.
-        varied = len(set(hits)) > 1 or len(set(labels)) == 1
-        return varied and len(hits) >= LEAST_AGREEMENT * len(labels)
+    def fits(self, seen: Iterable[Activations], labels: Sequence[tuple[Label, ...]]) -> bool:
+        """It takes no more from `seen` than it needs."""
+        hits = []
+        for one, own in zip(seen, labels, strict=True):
+            if (answer := int(self.scores(one).argmax())) in map(self.index, own):
+                hits.append(answer)
+            # A network that always gives one answer agrees with a class by accident.
+            varied = len(set(hits)) > 1 or len(set(labels)) == 1
+            if varied and len(hits) >= LEAST_AGREEMENT * len(labels):
+                return True
+        return False
 
 
 class FittedHead:

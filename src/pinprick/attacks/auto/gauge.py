@@ -119,9 +119,9 @@ class ObjectGauge(Gauge):
             (corners[:, :2] + corners[:, 2:]) / 2,
             corners[:, 2:] - corners[:, :2],
         )
-        middles = ((np.arange(0, n, self.cell) + self.cell / 2) for n in self.shape[::-1])
-        self.grid = np.dstack(np.meshgrid(*middles))
-        beyond = np.abs(self.grid[:, :, None] - self.centres) - self.sides / 2
+        self.middles = [np.arange(0, n, self.cell) + self.cell / 2 for n in self.shape[::-1]]
+        grid = np.dstack(np.meshgrid(*self.middles))
+        beyond = np.abs(grid[:, :, None] - self.centres) - self.sides / 2
         gaps = np.linalg.norm(beyond.clip(0), axis=3)
         self.owners = (gaps + SMALL_FIRST * np.sqrt(areas(corners))).argmin(axis=2)
         self.gaps = gaps.min(axis=2) / self.cell
@@ -146,4 +146,9 @@ class ObjectGauge(Gauge):
         centres = self.centres + rng.normal(0, SPREAD, self.sides.shape) * self.sides
         sides = share * rng.lognormal(0, SIZE_SPREAD, (len(centres), 1)) * self.sides
         reach = np.maximum(sides / 2, self.cell)
-        return np.asarray((np.abs(self.grid - centres[self.owners]) <= reach[self.owners]).all(2))
+        across, down = (
+            np.abs(middles[:, None] - centres[:, axis]) <= reach[:, axis]
+            for axis, middles in enumerate(self.middles)
+        )
+        rows, columns = np.indices(self.owners.shape, sparse=True)
+        return np.asarray(down[rows, self.owners] & across[columns, self.owners])

@@ -19,7 +19,7 @@ def mosaic(breeder: Breeder, guided: Iterator[tuple[Array, Genes]]) -> Search:
     painter = (ObjectPainter if target.clean.objects else MapPainter)(breeder)
     gauge = painter.gauge
     # The patchwork's damage is what its parts did where they came from, which it may not repeat.
-    best = patchwork = Layout(target.x, 0 * gauge.damage(target.clean), math.inf)
+    best = patchwork = Layout(painter.blank, 0 * gauge.damage(target.clean), math.inf)
     for attempt in itertools.count(1):
         is_due = attempt > painter.SURVEY and (attempt + 1) % painter.ROUND == 0
         is_last = target.spent + 1 == target.budget or gauge.is_total(patchwork.damage)

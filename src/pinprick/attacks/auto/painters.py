@@ -8,6 +8,7 @@ import numpy as np
 from pinprick.attacks import patterns
 from pinprick.attacks.auto.breeding import Breeder, Genes
 from pinprick.attacks.auto.gauge import REACH, Gauge, MapGauge, ObjectGauge
+from pinprick.core.balls import signs
 from pinprick.core.space import Array
 
 
@@ -26,6 +27,7 @@ class Painter(ABC):
 
     def __init__(self, breeder: Breeder) -> None:
         self.breeder, self.ball, self.rng = breeder, breeder.target.ball, breeder.target.rng
+        self.blank = np.zeros_like(self.ball.centre)
 
     @abstractmethod
     def next(self, attempt: int, best: Layout, patchwork: Layout) -> tuple[Array, Genes]:
@@ -107,9 +109,13 @@ class ObjectPainter(Painter):
     def __init__(self, breeder: Breeder) -> None:
         super().__init__(breeder)
         self.gauge = ObjectGauge(breeder.target)
-        near = np.exp(-self.gauge.gaps / REACH).astype(np.float32)
-        self.window = None if self.ball.norm == "linf" else self.gauge.pixels(near)[..., None]
+        self.window: Array | None = None
         """Where pixels share one allowance, it is spent on the objects."""
+        if self.ball.norm == "linf":  # Only signs count, and bytes are quicker to lay.
+            self.blank = self.blank.astype(np.int8)
+        else:
+            near = np.exp(-self.gauge.gaps / REACH).astype(np.float32)
+            self.window = self.gauge.pixels(near)[..., None]
 
     def next(self, attempt: int, best: Layout, patchwork: Layout) -> tuple[Array, Genes]:
         genes: Genes
@@ -117,9 +123,12 @@ class ObjectPainter(Painter):
         if attempt > self.SURVEY and self.rng.random() > self.WHOLE:
             share = self.PART * (self.SURVEY / attempt) ** self.SHRINKING
             cells &= self.gauge.parts(share, self.rng)
-            colour = np.tile(self.breeder.target.coins(ground.shape[2]), (ground.shape[1], 1))
-            field, genes = np.broadcast_to(colour, ground.shape), ()
+            colour = np.where(self.rng.random(ground.shape[2]) < 0.5, -1, 1)
+            field, genes = np.tile(colour, (1, ground.shape[1], 1)), ()
         else:
             field, genes, _ = self.breeder.pattern()
-        field = field if self.window is None else field * self.window
-        return self.gauge.patched(ground, field, cells), genes
+        field = signs(field, ground) if self.window is None else field * self.window
+        return self.gauge.patched(ground, np.broadcast_to(field, ground.shape), cells), genes
+
+    def adopted(self, direction: Array) -> Array:
+        return signs(direction, self.blank) if self.window is None else super().adopted(direction)

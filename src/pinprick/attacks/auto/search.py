@@ -11,7 +11,7 @@ from pinprick.attacks.auto.breeding import Breeder, chance
 from pinprick.attacks.auto.descent import descend, tournament
 from pinprick.attacks.auto.mosaic import mosaic
 from pinprick.attacks.auto.moves import Mover
-from pinprick.attacks.auto.transfer import transfer
+from pinprick.attacks.auto.transfer import DENSE_SIDE, transfer
 from pinprick.attacks.auto.white_box import white_box
 from pinprick.attacks.base import Candidate, Search, Steps, Target, attack
 from pinprick.attacks.climb import loss_of
@@ -28,8 +28,10 @@ OWN_ROUNDS = 12
 SURROGATE_ROUNDS = (3, 4, 5, 6, 8, 10, 12, 16, *[20] * 8)
 SCOUT_ROUNDS = (3, 4, 4, *[5] * 15)
 """In steps. Most inputs fall to the first few, so only survivors pay for long rounds."""
-MAP_ROUNDS, OBJECT_ROUNDS, SCOUT_OBJECT_ROUNDS = (6, 12, 18, 24), (6, *[12] * 5), (8,)
+MAP_ROUNDS, OBJECT_ROUNDS = (6, 12, 18, 24), (8, *[16] * 5)
 """Few, so that patterns soon get their turn at the places which gradients have left standing."""
+SCOUT_OBJECT_ROUNDS, LARGE_SCOUT_OBJECT_ROUNDS = (4,), (12,)
+"""A detector of small pictures is quick, so each step would cost as much as many of its queries."""
 
 
 @attack(
@@ -48,7 +50,7 @@ def auto(
     learn: bool = True,
     refine: bool = True,
 ) -> Search:
-    """Turning off a part shows what it is worth. Without `tiles`, the scout is off too."""
+    """Turning off a part shows what it is worth. Without `tiles`, the scouts are off too."""
     breeder = Breeder(target, tiles=tiles, learn=learn)
     surrogates, guided = target.access.surrogates, None
     guides, rounds = _guides(target, with_scout=tiles and scout)
@@ -73,8 +75,11 @@ def auto(
 def _guides(target: Target, with_scout: bool) -> tuple[Mapping[str, Guide], Sequence[int]]:
     """The networks whose gradients are to be followed, and the steps in each round."""
     access, objects = target.access, target.clean.objects
-    if with_scout and access.scout and target.space.is_one_picture:
-        return {"scout": access.scout}, SCOUT_OBJECT_ROUNDS if objects else SCOUT_ROUNDS
+    if with_scout and access.scouts and target.space.is_one_picture:
+        if not objects:
+            return access.scouts, SCOUT_ROUNDS
+        is_large = math.prod(target.x.shape[:2]) > DENSE_SIDE**2
+        return access.scouts, LARGE_SCOUT_OBJECT_ROUNDS if is_large else SCOUT_OBJECT_ROUNDS
     if not (access.surrogates and (guides := access.surrogates.guides)):
         return {}, ()
     if objects or target.clean.labels is not None:

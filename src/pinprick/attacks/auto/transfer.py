@@ -12,6 +12,7 @@ from pinprick.attacks.auto.breeding import Genes
 from pinprick.attacks.auto.selection import Selection, trait
 from pinprick.attacks.base import Target
 from pinprick.attacks.patterns import normalised, resized
+from pinprick.attacks.sources import Gene
 from pinprick.core.balls import Ball
 from pinprick.core.labels import plain
 from pinprick.core.space import Array
@@ -27,8 +28,6 @@ SIDE, DENSE_SIDE = 224, 400
 """Surrogates see no finer detail than this, so a much larger picture is worked on at this size."""
 SURROGATE = "surrogate"
 """The trait of the first gene of each candidate."""
-FIRST_PRIOR = 2.0
-"""The first surrogate is the cheapest, so it leads until another proves better."""
 LEADER_FATIGUE = 0.4
 """A surrogate that has led and failed on this input soon gives way."""
 RIVAL_FATIGUE = 0.6
@@ -67,19 +66,35 @@ def transfer(
     ball = _working_ball(target)
     briefs = _by_rival(brief_of(target, ball.centre))
     ascent_to = cache(lambda rival: Ascent(target, ball, briefs[rival]))
-    leaders = trait(SURROGATE, {name: 1.0 if n else FIRST_PRIOR for n, name in enumerate(guides)})
     rivals = trait("toward", dict.fromkeys(briefs, 1.0) | {ANY_CLASS: ANY_PRIOR})
-    team = itertools.islice(itertools.cycle(guides.values()), 1, None)
-    for number, steps in enumerate(rounds[: ROUNDS_A_RIVAL * len(briefs)]):
-        leader = selection.pick(leaders, LEADER_FATIGUE)
+    # Detectors are convolutional and mostly light, so follow the scouts best.
+    teams = _teams(selection, list(guides), is_cheap=bool(target.clean.objects))
+    for steps, (leader, team) in zip(rounds[: ROUNDS_A_RIVAL * len(briefs)], teams, strict=False):
         rival = selection.pick(rivals, RIVAL_FATIGUE)
         if target.clean.objects:  # Each object keeps its best round, so variety beats length.
             ascent_to.cache_clear()
         ascent = ascent_to(rival.value)
-        for step in range(steps):  # The leader has the first round, and then every third step.
-            ascent.step(next(team) if number and step % 3 else guides[str(leader.value)])
+        for name in itertools.islice(team, steps):
+            ascent.step(guides[name])
         genes = (leader, rival) if len(briefs) > 1 else (leader,)
         yield resized(ascent.direction, target.x.shape), genes
+
+
+def _teams(
+    selection: Selection, names: list[str], is_cheap: bool
+) -> Iterator[tuple[Gene, Iterator[str]]]:
+    """For each round, the gene to credit, and the surrogates that take its steps in turn.
+
+    Most inputs fall to the first round, so the two cheapest share it. In each later one a leader
+    has every third step. The others go to all of the surrogates, or only to those two.
+    """
+    cheapest = names[:2]
+    yield Gene(SURROGATE, " and ".join(cheapest)), itertools.cycle(cheapest)
+    leaders = trait(SURROGATE, dict.fromkeys(names, 1.0))
+    helpers = itertools.cycle(cheapest if is_cheap else names)
+    while True:
+        leader = selection.pick(leaders, LEADER_FATIGUE)
+        yield leader, (next(helpers) if n % 3 else str(leader.value) for n in itertools.count())
 
 
 def _by_rival(brief: Brief) -> dict[str, Brief]:

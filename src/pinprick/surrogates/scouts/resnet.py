@@ -1,67 +1,37 @@
-"""The scout: a ResNet-18 that ships with pinprick, so that the default needs no torch.
+"""The scout that is a ResNet-18.
 
 Only a direction is wanted of it, so it works in bytes, which processors multiply far sooner.
 """
 
 import functools
-import math
 
 import numpy as np
-from PIL import Image
 
-from pinprick.core.balls import length
-from pinprick.core.labels import ClassNames
-from pinprick.core.space import Array, Space
-from pinprick.surrogates import scout_graphs as graphs
-from pinprick.surrogates.graphs import ZERO, from_bytes, to_bytes
-from pinprick.surrogates.networks import Activations, Depth, Pullback, Size
-from pinprick.surrogates.views import View
+from pinprick.core.space import Array
+from pinprick.surrogates.networks import Activations, Depth, Pullback
+from pinprick.surrogates.scouts import resnet_graphs as graphs
+from pinprick.surrogates.scouts.base import Scout
+from pinprick.surrogates.scouts.byte_graphs import ZERO, from_bytes, to_bytes, unit_for
 
-SMALLEST = 65
-"""In a picture with a shorter side than this, it sees too little."""
 STAGES: dict[Depth, range] = {"middle": range(6), "features": range(6, 7), "logits": range(7, 8)}
 """The residual blocks that lead to each. A head on the last block's features carries over worse."""
 
 type Kept = dict[Depth, dict[str, Array]]
 
 
-def suits(space: Space) -> bool:
-    return space.is_one_picture and min(space.extent) >= SMALLEST
+class ResNet(Scout):
+    name = "ResNet scout"
 
-
-class Scout:
-    """Its logits are for ImageNet's classes."""
-
-    name = "scout"
-    fixed_size: Size | None = None
-    class_names: ClassNames | None = None
-
-    def look(
-        self, picture: Array, view: View, size: Size, depth: Depth = "logits"
-    ) -> tuple[Activations, Pullback]:
-        maps = _viewed((picture * 255 + 0.5).astype(np.uint8), view, size)[None]
+    def run(self, levels: Array, depth: Depth) -> tuple[Activations, Pullback]:
+        maps = levels[None]
         kept: Kept = {}
         for stage, blocks in STAGES.items():
             kept[stage] = graphs.forward(blocks)(maps=maps)
             maps = kept[stage]["maps"]
             if stage == depth:
                 break
-
-        def pullback(slopes: Activations) -> Array:
-            # Undoing the view is nearly the transpose of taking it.
-            levels = _viewed(_pulled_back(slopes, kept), view.inverse(), picture.shape[:2])
-            gradient = from_bytes(levels, 1)
-            return gradient if picture.shape[2] == 3 else gradient.sum(axis=2, keepdims=True)
-
-        return Activations(*(_summary(stage, kept[stage]["maps"]) for stage in kept)), pullback
-
-
-def _viewed(levels: Array, view: View, size: Size) -> Array:
-    """H x W x C bytes as a view shows them, in three channels."""
-    image = Image.fromarray(levels if levels.shape[2] == 3 else levels.repeat(3, axis=2))
-    matrix = view.in_pixels(size, levels.shape[:2])
-    options = Image.Transform.AFFINE, matrix, Image.Resampling.BILINEAR
-    return np.asarray(image.transform((size[1], size[0]), *options, fillcolor=(int(ZERO),) * 3))
+        seen = Activations(*(_summary(stage, kept[stage]["maps"]) for stage in kept))
+        return seen, functools.partial(_pulled_back, kept)
 
 
 def _summary(stage: Depth, levels: Array) -> Array:
@@ -70,9 +40,7 @@ def _summary(stage: Depth, levels: Array) -> Array:
     if stage == "middle":
         return maps.T
     means: Array = maps.mean(axis=0)
-    return (
-        means if stage == "features" else np.vecdot(_head(), means) + graphs.weights()["head.bias"]
-    )
+    return means if stage == "features" else np.vecdot(_head(), means) + graphs.WEIGHTS.bias("head")
 
 
 def _along_maps(stage: Depth, slopes: Array, shape: tuple[int, ...]) -> Array:
@@ -83,18 +51,19 @@ def _along_maps(stage: Depth, slopes: Array, shape: tuple[int, ...]) -> Array:
     return np.broadcast_to(along_means / (shape[1] * shape[2]), shape)
 
 
-def _pulled_back(slopes: Activations, kept: Kept) -> Array:
-    """The gradient in the view, as bytes of no particular unit."""
+def _pulled_back(kept: Kept, slopes: Activations) -> Array:
     along = np.zeros((), np.float32)
     for stage, values in reversed(kept.items()):
         blocks = STAGES[stage]
         if (own := getattr(slopes, stage)) is not None:
             along = along + _along_maps(stage, own, values["maps"].shape)
         # Slopes may be of any size, so each stage is given them in the range that it expects.
-        unit = length(along) / math.sqrt(along.size) / graphs.STEPS_A_SPREAD or 1
+        unit = unit_for(along)
         levels = graphs.backward(blocks)(**values, slopes=to_bytes(along, unit))["slopes"]
-        first, last = (graphs.slope_unit_of(graphs.before(n)) for n in (blocks.start, blocks.stop))
         if blocks.start:
+            first, last = (
+                graphs.slope_unit_of(graphs.before(n)) for n in (blocks.start, blocks.stop)
+            )
             along = from_bytes(levels, unit * first / last)
     unpooled = _unpooled(levels[0], values["stem"][0], values["unpooled"][0])
     return np.asarray(graphs.backward_through_stem()(slopes=unpooled[None])["slopes"][0])
@@ -115,4 +84,4 @@ def _unpooled(slopes: Array, maxima: Array, entries: Array) -> Array:
 
 @functools.cache
 def _head() -> Array:
-    return graphs.filters("head")
+    return graphs.WEIGHTS.filters("head")

@@ -1,25 +1,24 @@
-"""Writing a small ONNX graph of 8-bit convolutions in code, and running it."""
+"""8-bit layers for a graph."""
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from pinprick.core.balls import length
 from pinprick.core.space import Array
+from pinprick.surrogates.scouts.graphs import Graph
 
-OPSETS = {"": 20, "com.microsoft": 1}
-"""The second has ONNX Runtime's own 8-bit operators."""
 ZERO = np.uint8(128)
 """The byte that stands for zero."""
+STEPS_A_SPREAD = 12
+"""So a byte holds ten standard deviations either way, which few entries exceed."""
 LARGEST_WEIGHT = 63
 """Without VNNI, a processor's sums of larger products could overflow, and so give other results."""
 
-type Runner = Callable[..., dict[str, Array]]
-
 
 class Maps(NamedTuple):
-    """Bytes of shape 1 x H x W x C in a graph. An input is simply one that no operation made."""
+    """Bytes of shape 1 x H x W x C in a graph."""
 
     name: str
     unit: float
@@ -38,10 +37,13 @@ def from_bytes(levels: Array, unit: float) -> Array:
     return np.asarray(np.subtract(levels, ZERO, dtype=np.float32) * np.float32(unit))
 
 
-class Graph:
+def unit_for(values: Array) -> float:
+    return length(values) / math.sqrt(values.size) / STEPS_A_SPREAD or 1
+
+
+class ByteGraph(Graph):
     def __init__(self) -> None:
-        self.operations: dict[str, tuple[str, list[str], dict[str, Any]]] = {}
-        self.constants: dict[str, Array] = {}
+        super().__init__(np.uint8)
 
     def convolved(self, x: Maps, filters: Array, bias: Array, unit: float, stride: int) -> Maps:
         return self._convolved(x, filters, bias, unit, stride, [filters.shape[2] // 2] * 4)
@@ -76,23 +78,10 @@ class Graph:
         return x._replace(name=product)
 
     def rectified(self, x: Maps) -> Maps:
-        return x._replace(name=self._add("Clip", x.name, ZERO))
+        return x._replace(name=self.add("Clip", x.name, ZERO))
 
     def pooled(self, x: Maps, **layout: Any) -> Maps:
         return x._replace(name=self._add_own("NhwcMaxPool", x.name, **layout))
-
-    def runner(self, outputs: dict[str, Maps]) -> Runner:
-        """A function from named arrays to those that `outputs` names. It ignores spare inputs."""
-        used = {name for _, names, _ in self.operations.values() for name in names}
-        inputs = sorted(used - {*self.operations, *self.constants})
-        results = [maps.name for maps in outputs.values()]
-        session = self._session(inputs, results)
-
-        def run(**arrays: Array) -> dict[str, Array]:
-            found = session.run(results, {name: arrays[name] for name in inputs})
-            return dict(zip(outputs, found, strict=True))
-
-        return run
 
     def _convolved(
         self, x: Maps, filters: Array, bias: Array | int, unit: float, stride: int, pads: list[int]
@@ -107,46 +96,14 @@ class Graph:
 
     def _unfolded(self, x: Maps, side: int) -> Maps:
         """The channels at each place become a square of places."""
-        squares = self._add("Reshape", x.name, np.int64([0, 0, 0, side, -1]))
-        rows = self._add("Transpose", squares, perm=(0, 1, 3, 2, 4))
-        grown = self._add("Mul", self._add("Shape", x.name), np.int64([1, side, side, 1]))
-        shape = self._add("Div", grown, np.int64([1, 1, 1, side**2]))
-        return x._replace(name=self._add("Reshape", rows, shape))
-
-    def _add(self, operator: str, *inputs: Any, **attributes: Any) -> str:
-        """Each input is a name or a constant. Returns the name of the result."""
-        names = [one if isinstance(one, str) else self._constant(one) for one in inputs]
-        self.operations[result := f"result {len(self.operations)}"] = operator, names, attributes
-        return result
+        squares = self.add("Reshape", x.name, np.int64([0, 0, 0, side, -1]))
+        rows = self.add("Transpose", squares, perm=(0, 1, 3, 2, 4))
+        grown = self.add("Mul", self.add("Shape", x.name), np.int64([1, side, side, 1]))
+        shape = self.add("Div", grown, np.int64([1, 1, 1, side**2]))
+        return x._replace(name=self.add("Reshape", rows, shape))
 
     def _add_own(self, operator: str, *inputs: Any, **attributes: Any) -> str:
-        return self._add(operator, *inputs, domain="com.microsoft", **attributes)
-
-    def _constant(self, values: Array) -> str:
-        self.constants[name := f"constant {len(self.constants)}"] = np.asarray(values)
-        return name
-
-    def _session(self, inputs: list[str], results: list[str]) -> Any:
-        # These are slow to import, and many runs need no graph.
-        import onnxruntime
-        from onnx import TensorProto, helper, numpy_helper
-
-        from pinprick.models.local.onnx_file import CPU, cores, session_options
-
-        def maps(names: list[str]) -> list[Any]:
-            return [helper.make_tensor_value_info(name, TensorProto.UINT8, None) for name in names]
-
-        nodes = [
-            helper.make_node(operator, names, [result], **attributes)
-            for result, (operator, names, attributes) in self.operations.items()
-        ]
-        constants = [numpy_helper.from_array(array, name) for name, array in self.constants.items()]
-        graph = helper.make_graph(nodes, "graph", maps(inputs), maps(results), constants)
-        opsets = [helper.make_opsetid(*opset) for opset in OPSETS.items()]
-        model = helper.make_model(graph, opset_imports=opsets, ir_version=9)
-        # Its layers are too brief to gain much from threads, so half of the cores go to the model.
-        options = session_options(max(1, cores() // 2))
-        return onnxruntime.InferenceSession(model.SerializeToString(), options, [CPU])
+        return self.add(operator, *inputs, domain="com.microsoft", **attributes)
 
 
 def _coding(unit: float) -> tuple[Any, ...]:

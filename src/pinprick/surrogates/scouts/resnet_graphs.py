@@ -1,20 +1,17 @@
-"""The scout's weights, and its forward and backward passes as graphs that work in bytes.
+"""The ResNet scout's forward and backward passes as graphs that work in bytes.
 
 ONNX Runtime takes no gradients, so the backward pass is written out. It is smoothed in the
 same ways as a published surrogate's.
 """
 
 import functools
-import importlib.resources
 
-import numpy as np
-
-from pinprick.core.space import Array
-from pinprick.surrogates.graphs import Graph, Maps, Runner
 from pinprick.surrogates.networks import BRANCH_SHARE, STEEPNESS
+from pinprick.surrogates.scouts.base import Weights
+from pinprick.surrogates.scouts.byte_graphs import STEPS_A_SPREAD, ByteGraph, Maps
+from pinprick.surrogates.scouts.graphs import Runner
 
-STEPS_A_SPREAD = 12
-"""So a byte holds ten standard deviations either way, which few entries exceed."""
+WEIGHTS = Weights("resnet.npz")
 LEVEL = 1 / 255
 """The unit of a picture's bytes."""
 POOLING = {"kernel_shape": (3, 3), "strides": (2, 2), "pads": (1, 1, 1, 1)}
@@ -23,10 +20,10 @@ POOLING = {"kernel_shape": (3, 3), "strides": (2, 2), "pads": (1, 1, 1, 1)}
 @functools.cache
 def forward(blocks: range) -> Runner:
     """From `maps` to `maps`. It keeps what each ReLU is given, under its layer's name."""
-    graph, kept = Graph(), {}
+    graph, kept = ByteGraph(), {}
 
     def convolved(layer: str, x: Maps, unit: float, stride: int) -> Maps:
-        return graph.convolved(x, filters(layer), weights()[f"{layer}.bias"], unit, stride)
+        return graph.convolved(x, WEIGHTS.filters(layer), WEIGHTS.bias(layer), unit, stride)
 
     if blocks.start:
         x = Maps("maps", unit_of(before(blocks.start)))
@@ -41,13 +38,13 @@ def forward(blocks: range) -> Runner:
         added = convolved(second, graph.rectified(kept[first]), unit, 1)
         kept[second] = graph.sum(added, passed, unit)
         x = graph.rectified(kept[second])
-    return graph.runner(kept | {"maps": x})
+    return graph.runner({name: maps.name for name, maps in (kept | {"maps": x}).items()})
 
 
 @functools.cache
 def backward(blocks: range) -> Runner:
     """From `slopes`, and what `forward` kept, to `slopes`. It stops at the stem's pooling."""
-    graph = Graph()
+    graph = ByteGraph()
 
     def unrectified(layer: str, slopes: Maps) -> Maps:
         return graph.gated(slopes, Maps(layer, STEEPNESS / STEPS_A_SPREAD))
@@ -56,19 +53,24 @@ def backward(blocks: range) -> Runner:
     for number in reversed(blocks):
         first, second, shortcut, stride = _block(number)
         slopes, unit = unrectified(second, slopes), slope_unit_of(before(number))
-        inner = graph.unconvolved(slopes, BRANCH_SHARE * filters(second), slope_unit_of(first), 1)
-        inner = graph.unconvolved(unrectified(first, inner), filters(first), unit, stride)
+        inner = graph.unconvolved(
+            slopes, BRANCH_SHARE * WEIGHTS.filters(second), slope_unit_of(first), 1
+        )
+        inner = graph.unconvolved(unrectified(first, inner), WEIGHTS.filters(first), unit, stride)
         if stride > 1:
-            slopes = graph.unconvolved(slopes, filters(shortcut), unit, stride)
+            slopes = graph.unconvolved(slopes, WEIGHTS.filters(shortcut), unit, stride)
         slopes = graph.sum(inner, slopes, unit)
-    return graph.runner({"slopes": slopes if blocks.start else unrectified("stem", slopes)})
+    found = slopes if blocks.start else unrectified("stem", slopes)
+    return graph.runner({"slopes": found.name})
 
 
 @functools.cache
 def backward_through_stem() -> Runner:
-    graph, slopes = Graph(), Maps("slopes", slope_unit_of("stem"))
-    found = graph.unconvolved(slopes, filters("stem"), slope_unit_of("picture"), 2, together=2)
-    return graph.runner({"slopes": found})
+    graph, slopes = ByteGraph(), Maps("slopes", slope_unit_of("stem"))
+    found = graph.unconvolved(
+        slopes, WEIGHTS.filters("stem"), slope_unit_of("picture"), 2, together=2
+    )
+    return graph.runner({"slopes": found.name})
 
 
 def before(block: int) -> str:
@@ -77,24 +79,14 @@ def before(block: int) -> str:
 
 
 def unit_of(layer: str) -> float:
-    return float(weights()[f"{layer}.spread"]) / STEPS_A_SPREAD
+    return WEIGHTS.spread(layer) / STEPS_A_SPREAD
 
 
 def slope_unit_of(layer: str) -> float:
-    return float(weights()[f"{layer}.slope_spread"]) / STEPS_A_SPREAD
-
-
-def filters(layer: str) -> Array:
-    return np.asarray(weights()[f"{layer}.levels"] * weights()[f"{layer}.unit"], np.float32)
-
-
-@functools.cache
-def weights() -> dict[str, Array]:
-    with importlib.resources.files(__package__).joinpath("scout.npz").open("rb") as file:
-        return dict(np.load(file, allow_pickle=False))
+    return float(WEIGHTS.arrays[f"{layer}.slope_spread"]) / STEPS_A_SPREAD
 
 
 def _block(number: int) -> tuple[str, str, str, int]:
     """Its layers' names and its stride. Only a block that halves the maps has a shortcut layer."""
     first, second, shortcut = (f"blocks.{number}.{n}" for n in ("first", "second", "shortcut"))
-    return first, second, shortcut, 2 if f"{shortcut}.bias" in weights() else 1
+    return first, second, shortcut, 2 if shortcut in WEIGHTS else 1

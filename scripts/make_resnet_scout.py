@@ -1,6 +1,6 @@
-"""Make the scout: the network whose gradients the default attack follows, without torch.
+"""Make the scout that is a ResNet-18, whose gradients the default attack follows without torch.
 
-    uv run python scripts/make_scout.py TUNE.csv src/pinprick/surrogates/scout.npz
+    uv run python scripts/make_resnet_scout.py TUNE.csv src/pinprick/surrogates/scouts/resnet.npz
 
 It is torchvision's ResNet-18, with its weights rounded to bytes. The tuning images show how large
 each layer's values and slopes are, so that those fit in bytes too.
@@ -76,21 +76,26 @@ def spreads(network: Network, pictures: Tensor) -> dict[str, np.float32]:
     }
 
 
-def rounded(network: Network) -> dict[str, np.ndarray]:
+def rounded(layers: dict[str, nn.Module], levels_a_deviation: int) -> dict[str, np.ndarray]:
     arrays = {}
-    for name, layer in network.named_modules():
+    for name, layer in layers.items():
         if isinstance(layer, nn.Conv2d | nn.Linear):
             weight = layer.weight.numpy(force=True)
             each = {"axis": tuple(range(1, weight.ndim)), "keepdims": True}
             spread, peak = weight.std(**each), np.abs(weight).max(**each)
-            unit = np.maximum(spread / LEVELS_A_DEVIATION, peak / 127) + 1e-12
+            unit = np.maximum(spread / levels_a_deviation, peak / 127) + 1e-12
             arrays[f"{name}.levels"] = np.rint(weight / unit).astype(np.int8, order="C")
             arrays[f"{name}.unit"], arrays[f"{name}.bias"] = unit, layer.bias.numpy(force=True)
     return arrays
 
 
+def sample(table: Path) -> Tensor:
+    """Some of the tuning images, from 0 to 1."""
+    images = load(table)
+    return images[np.random.default_rng(0).permutation(len(images))[:PICTURES]] / 255
+
+
 if __name__ == "__main__":
     scout = Network(timm.create_model(SOURCE, pretrained=True).eval()).requires_grad_(False)
-    images = load(Path(sys.argv[1]))
-    sample = images[np.random.default_rng(0).permutation(len(images))[:PICTURES]]
-    np.savez_compressed(sys.argv[2], **rounded(scout), **spreads(scout, sample / 255 - 0.5))
+    weights = rounded(dict(scout.named_modules()), LEVELS_A_DEVIATION)
+    np.savez_compressed(sys.argv[2], **weights, **spreads(scout, sample(Path(sys.argv[1])) - 0.5))
