@@ -150,7 +150,7 @@ def test_both_scouts_take_steps_in_the_first_round(monkeypatch):
     assert set(names) == {"ResNet scout", "MobileNet scout"}
 
 
-@pytest.mark.parametrize(("side", "steps"), [(400, 4), (401, 12)])
+@pytest.mark.parametrize(("side", "steps"), [(400, 8), (401, 12)])
 def test_a_detector_of_large_pictures_gets_a_longer_round(side, steps, monkeypatch):
     def unmoved(batch):
         return [{"boxes": [[8, 8, 60, 60]], "labels": [0], "scores": [0.9]}] * len(batch)

@@ -30,8 +30,8 @@ SCOUT_ROUNDS = (3, 4, 4, *[5] * 15)
 """In steps. Most inputs fall to the first few, so only survivors pay for long rounds."""
 MAP_ROUNDS, OBJECT_ROUNDS = (6, 12, 18, 24), (8, *[16] * 5)
 """Few, so that patterns soon get their turn at the places which gradients have left standing."""
-SCOUT_OBJECT_ROUNDS, LARGE_SCOUT_OBJECT_ROUNDS = (4,), (12,)
-"""A detector of small pictures is quick, so each step would cost as much as many of its queries."""
+SCOUT_OBJECT_ROUNDS, LARGE_SCOUT_OBJECT_ROUNDS = (8,), (12,)
+"""A detector that shrinks a large picture averages away some of the change, so needs more."""
 
 
 @attack(
