@@ -52,8 +52,8 @@ def rivals(folder):
 def ablation(folder):
     heading("L2 10", "n", "1 query", "10")
     for name, options in {
-        "No scout": {"param": {"scout": False}},
-        "No scout and no shipped tiles": {"param": {"tiles": False}},
+        "No scouts": {"param": {"scout": False}},
+        "No scouts and no shipped tiles": {"param": {"tiles": False}},
     }.items():
         run = attack(folder, "L2 10", budget=10, **options)
         row(name, run.summary["correct"], rate(fooled(run, 1)), rate(fooled(run, 10)))

@@ -218,7 +218,11 @@ def overhead():
     photographs = data / "imagenet/eval100.csv"
     cases = {
         "ResNet-50": (RESNET, photographs, ["--eps", "12/255"]),
-        "ResNet-50, no scout": (RESNET, photographs, ["--eps", "12/255", "--param", "scout=false"]),
+        "ResNet-50, no scouts": (
+            RESNET,
+            photographs,
+            ["--eps", "12/255", "--param", "scout=false"],
+        ),
         "cifar-hardened": (data / "field/cifar-hardened.onnx", data / "field/cifar-eval.npz", []),
     }
     heading("One core", "Queries", "CPU seconds", "Bare seconds", "Bare over whole")
@@ -270,7 +274,7 @@ def gpu(device="cuda", batch=128, caps=((1, 6000), (8, 30_000))):
     images = np.random.default_rng(0).integers(0, 256, (5000, 7, 7, 3), dtype=np.uint8)
     for count, cap in caps:
         options = {"eps": "1/255", "budget": 30, "device": device, "workers": count}
-        options["param"] = {"scout": False}  # It runs on the processor, and would set the pace.
+        options["param"] = {"scout": False}  # They run on the processor, and would set the pace.
         times, queries = progress_of(RESNET, images, max_queries=cap, **options)
         half, end = np.searchsorted(queries, [queries[-1] / 2, queries[-1]])
         rate = (queries[end] - queries[half]) / (times[end] - times[half])

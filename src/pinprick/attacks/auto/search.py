@@ -28,7 +28,7 @@ OWN_ROUNDS = 12
 SURROGATE_ROUNDS = (3, 4, 5, 6, 8, 10, 12, 16, *[20] * 8)
 SCOUT_ROUNDS = (3, 4, 4, *[5] * 15)
 """In steps. Most inputs fall to the first few, so only survivors pay for long rounds."""
-MAP_ROUNDS, OBJECT_ROUNDS = (6, 12, 18, 24), (8, *[16] * 5)
+MAP_ROUNDS, OBJECT_ROUNDS = (6, 12, 18, 24), (8, 16, 24, 32, 40, 40)
 """Few, so that patterns soon get their turn at the places which gradients have left standing."""
 SCOUT_OBJECT_ROUNDS, LARGE_SCOUT_OBJECT_ROUNDS = (8,), (12,)
 """A detector that shrinks a large picture averages away some of the change, so needs more."""

@@ -22,6 +22,8 @@ from pinprick.surrogates.guides import MANY_CLASSES, Guide
 MOMENTUM = 0.8
 FIRST_RATE, LAST_RATE, SETTLING = 0.6, 0.15, 10
 """Bold steps fill the ball at once, and finer ones carry over better. `SETTLING` is in steps."""
+OBJECT_BOLDNESS = 2.0
+"""Steps against a detector do best at this many times those rates."""
 LEAD_WEIGHT = 0.7
 """Of an earlier example's change, where an ascent starts from one."""
 SIDE, DENSE_SIDE = 224, 400
@@ -42,6 +44,7 @@ class Ascent:
 
     def __init__(self, target: Target, ball: Ball, brief: Brief) -> None:
         self.rng, self.ball, self.steps = target.rng, ball, 0
+        self.boldness = OBJECT_BOLDNESS if target.clean.objects else 1.0
         self.gradient_of = cache(lambda guide: guide.gradient_for(brief))
         self.direction = first_direction(target, ball, 0.3)
         self.momentum = np.zeros_like(self.direction)
@@ -50,7 +53,7 @@ class Ascent:
         picture = _in_unit_range(self.ball.fill(self.direction), self.ball)
         gradient = self.gradient_of(guide)(picture, self.rng)
         self.momentum = MOMENTUM * self.momentum + normalised(gradient)
-        rate = LAST_RATE + (FIRST_RATE - LAST_RATE) / (1 + self.steps / SETTLING)
+        rate = self.boldness * (LAST_RATE + (FIRST_RATE - LAST_RATE) / (1 + self.steps / SETTLING))
         self.direction = bounded(self.direction + rate * normalised(self.momentum), self.ball)
         self.steps += 1
 
