@@ -1,8 +1,10 @@
 """What the default attack does with the surrogates that ship with it."""
 
+import itertools
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,10 +12,12 @@ import skimage
 from helpers import Recorder, images, results
 
 import pinprick
-from pinprick.attacks.auto import search
+from pinprick.attacks.auto import search, transfer
 from pinprick.attacks.auto.transfer import Ascent
 from pinprick.surrogates.briefs import Brief
 from pinprick.surrogates.guides import Guide
+from pinprick.surrogates.heads import OwnHead
+from pinprick.surrogates.networks import Activations
 from pinprick.surrogates.scouts import ResNet
 from pinprick.surrogates.views import View
 
@@ -159,3 +163,19 @@ def test_a_detector_of_large_pictures_gets_a_longer_round(side, steps, monkeypat
     monkeypatch.setattr(Ascent, "step", lambda *a: taken.append(a))
     pinprick.run(unmoved, images(1, (side, side, 3)), budget=2)
     assert len(taken) == steps
+
+
+@pytest.mark.parametrize(("is_cheap", "helpers"), [(False, "abca"), (True, "abab")])
+def test_the_first_two_share_the_first_round_and_then_one_leads(is_cheap, helpers):
+    always_the_last = SimpleNamespace(pick=lambda trait, fatigue: trait.genes[-1])
+    teams = transfer._teams(always_the_last, list("abc"), is_cheap)
+    (pair, first), (leader, second) = itertools.islice(teams, 2)
+    assert (pair.value, "".join(itertools.islice(first, 5))) == ("a and b", "ababa")
+    steps = "".join(itertools.islice(second, 6))
+    assert (leader.value, steps) == ("c", f"c{helpers[:2]}c{helpers[2:]}")
+
+
+def test_a_network_with_the_users_classes_looks_at_few_examples():
+    seen = iter([Activations(logits=scores) for scores in np.eye(16)])
+    assert OwnHead(None, 16).fits(seen, [(label,) for label in range(16)])
+    assert len(list(seen)) == 11
