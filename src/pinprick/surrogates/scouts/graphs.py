@@ -67,5 +67,5 @@ class Graph:
             model.graph.initializer.append(numpy_helper.from_array(array, name))
         # Its layers are too brief to gain much from threads, so half of the cores go to the model.
         options = session_options(max(1, cores() // 2))
-        options.enable_cpu_mem_arena = False  # Each of many graphs would hold on to its own.
+        options.enable_mem_pattern = False  # It would hold on to more memory, for little gain.
         return onnxruntime.InferenceSession(model.SerializeToString(), options, [CPU])
