@@ -1,9 +1,10 @@
 """Make a small detector on which the constants of the attacks on detectors are tuned.
 
-    python benchmarks/stand_in_detector.py COCO stand-in.onnx [regnety_002.pycls_in1k]
+    python benchmarks/stand_in_detector.py COCO stand-in.onnx [BACKBONE]
 
 COCO holds tune/ and tune.json. A head is fitted to those pictures on a frozen ImageNet backbone, so
-it knows only them. That is enough to tune on, and no figure is reported for it.
+it knows only them. That is enough to tune on, and no figure is reported for it. Besides the default
+backbone, regnety_002.pycls_in1k and mobilenetv2_100.ra_in1k were used.
 """
 
 import json
