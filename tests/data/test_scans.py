@@ -114,10 +114,10 @@ def test_a_colour_model_sees_a_scan_as_a_viewer_shows_it(tags, window, ends):
 def test_a_scan_goes_into_a_colour_graph_with_no_option_but_its_size():
     shutil.copy(SCANS / "CT_small.dcm", "scan.dcm")
     write_onnx("model.onnx")
-    run = pinprick.run("model.onnx", "scan.dcm", eps=900, range=(0, 255), out="run")
+    ample = {"eps": 900, "sees": "scores", "budget": 500}  # The checks need an example.
+    run = pinprick.run("model.onnx", "scan.dcm", range=(0, 255), out="run", **ample)
     assert run.samples[0].example.endswith(".dcm")
     assert pinprick.verify(run).confirmed == 1
-    ample = {"eps": 900, "sees": "scores", "budget": 500}  # Only an example is kept as it was sent.
     pinprick.run("model.onnx", "scan.dcm", through="jpeg:90", out="jpeg", **ample)
     assert [Image.open(file).size for file in Path("jpeg/sent").iterdir()] == [(128, 128)]
     with pytest.raises(pinprick.InputError, match="--window has no effect"):
