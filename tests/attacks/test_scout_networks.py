@@ -83,9 +83,9 @@ def likeness(first, second):
     return np.corrcoef(first.ravel(), second.detach().ravel())[0, 1]
 
 
-def agreement(scout, exact_of, view, channels, along):
+def agreement(scout, exact_of, view, shape, along):
     """The least likeness of the activations to torch's, and that of a gradient."""
-    picture = resized(skimage.data.astronaut()[:240, 80:416] / 255, (*SIZE, channels))
+    picture = resized(skimage.data.astronaut()[:240, 80:416] / 255, shape)
     x = torch.tensor(picture, requires_grad=True)
     shown = viewed(x.permute(2, 0, 1)[None], view, SIZE).expand(-1, 3, -1, -1)
     exact, rng = exact_of(shown - 0.5)._asdict(), np.random.default_rng(0)
@@ -107,7 +107,7 @@ def test_the_resnets_bytes_give_what_floats_do(view, channels, along, torch_resn
         middle, late = maps["blocks.5.second"][0], maps["blocks.6.second"][0]
         return Activations(middle.flatten(1), late.mean((1, 2)), logits[0])
 
-    values, gradient = agreement(ResNet(), exact, view, channels, along)
+    values, gradient = agreement(ResNet(), exact, view, (80, 112, channels), along)
     assert values > 0.95
     assert gradient > 0.6  # Rounding changes which entry wins a maximum, so this is rough.
 
@@ -123,7 +123,7 @@ def test_the_mobilenets_graphs_give_what_timm_does(view, channels, along, torch_
         logits = network.forward_head(late)
         return Activations(middle[0].flatten(1), late[0].mean((1, 2)), logits[0])
 
-    values, gradient = agreement(MobileNet(), exact, view, channels, along)
+    values, gradient = agreement(MobileNet(), exact, view, (*SIZE, channels), along)
     assert values > 0.99
     assert gradient > (0.96 if view == View() else 0.9)  # It comes back as bytes.
 
