@@ -27,7 +27,8 @@ class Painter(ABC):
 
     def __init__(self, breeder: Breeder) -> None:
         self.breeder, self.ball, self.rng = breeder, breeder.target.ball, breeder.target.rng
-        self.blank = np.zeros_like(self.ball.centre)
+        # Unlike `zeros_like`, this takes no memory until it is written to, which a volume needs.
+        self.blank = np.zeros(self.ball.centre.shape, self.ball.centre.dtype)
 
     @abstractmethod
     def next(self, attempt: int, best: Layout, patchwork: Layout) -> tuple[Array, Genes]:

@@ -1,6 +1,6 @@
 """The scouts: two small networks that ship with pinprick, so that the default needs no torch.
 
-They are built very differently, and what misleads both carries over far better than either's own.
+They are built very differently, and what misleads both carries over better than either's own.
 """
 
 from pinprick.core.space import Space

@@ -1,4 +1,4 @@
-"""The scout that is a MobileNetV3. It works in floats, since bytes suit its thin layers badly."""
+"""The scout that is a MobileNetV3. It works in floats."""
 
 import numpy as np
 
