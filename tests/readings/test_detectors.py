@@ -1,5 +1,6 @@
 """Detectors' outputs, in the forms that people have them."""
 
+import dataclasses
 import io
 
 import numpy as np
@@ -9,7 +10,18 @@ import torch
 import torchvision
 import transformers
 from PIL import Image
-from scenes import CLASSES, CORNERS, HEIGHT, NAMES, WIDTH, darken, detector, pictures, written_as
+from scenes import (
+    CLASSES,
+    CORNERS,
+    HEIGHT,
+    NAMES,
+    WIDTH,
+    darken,
+    detector,
+    pictures,
+    scores_of,
+    written_as,
+)
 
 import pinprick
 from pinprick.store.database import Database
@@ -52,6 +64,18 @@ def clean_boxes(run):
         return next(iter(database.inputs())).finding.scene.clean
 
 
+def padded(table, filler):
+    return np.pad(table, [(0, 9 - len(table)), (0, 0)], constant_values=filler)
+
+
+def renamed(**names):
+    return lambda *found: [
+        {names.get(key, key): part for key, part in box.items()} for box in HUGGING_FACE(*found)
+    ]
+
+
+Supervision = dataclasses.make_dataclass("Detections", ["xyxy", "class_id", "confidence", "mask"])
+XYXY = {"box_format": "xyxy"}
 HUGGING_FACE = records("xmin ymin xmax ymax", inside="box")
 FORMS = {
     "torchvision": (lambda b, c, s: {"boxes": torch.tensor(b), "labels": c, "scores": s}, {}),
@@ -61,9 +85,14 @@ FORMS = {
     "no scores": (records("x1 y1 x2 y2", scored=False), {}),
     "shares": (records("left top right bottom", lambda b: b / SIDES), {}),
     "centres": (records("x y width height", centred), {"box_format": "cxcywh"}),
-    "table": (lambda b, c, s: np.column_stack([b, s, c]), {}),
-    "padded": (lambda b, c, s: np.pad(np.column_stack([b, s, c]), [(0, 9 - len(b)), (0, 0)]), {}),
-    "bare boxes": (lambda b, c, s: b.tolist(), {"box_format": "xyxy"}),
+    "table": (lambda b, c, s: np.column_stack([b, s, c]), XYXY),
+    "padded": (lambda b, c, s: padded(np.column_stack([b, s, c]), 0), XYXY),
+    "bare boxes": (lambda b, c, s: b.tolist(), XYXY),
+    "Detectron2": (lambda b, c, s: {"pred_boxes": b, "pred_classes": c, "scores": s}, XYXY),
+    "MMDetection": (lambda b, c, s: {"dets": np.column_stack([b, s]), "labels": c}, XYXY),
+    "a data class": (lambda *found: Supervision(*found, mask=None), {}),
+    "other names": (renamed(box="position", label="object"), {}),
+    "renamed": (renamed(box="at", score="p"), {"output": "[].{box: at, score: p, class: label}"}),
     "TensorFlow": (
         lambda b, c, s: {
             "detection_boxes": (b / SIDES)[:, [1, 0, 3, 2]],
@@ -80,8 +109,7 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_boxes_and_losses(form):
     write, options = FORMS[form]
-    stated = {"box_format": "xyxy"} if form in ("table", "padded") else {}
-    run = pinprick.run(written_as(write), pictures(), attack=darken, **options | stated)
+    run = pinprick.run(written_as(write), pictures(), attack=darken, **options)
     assert (run.summary["objects"], run.summary["objects_lost"]) == (12, 8)
     found = sorted(box.corners for box in clean_boxes(run))
     assert found == pytest.approx(np.array(sorted(CORNERS.tolist())), abs=0.01)
@@ -93,6 +121,33 @@ def test_an_empty_answer_is_the_attacks_success_and_an_empty_picture_is_skipped(
     assert (summary["fooled"], summary["skipped"], summary["objects_lost"]) == (1, 20, 1)
 
 
+@pytest.mark.parametrize("nothing", [{"detections": None, "took": 3}, {}])
+def test_a_list_that_is_null_or_left_out_is_empty(nothing):
+    def write(*found):
+        return {"detections": HUGGING_FACE(*found), "error": None} if len(found[0]) else nothing
+
+    data = np.concatenate([pictures(3, (0, 0, 0)), pictures(1, (131, 0, 0))])
+    summary = pinprick.run(written_as(write), data, attack=darken).summary
+    assert (summary["fooled"], summary["skipped"], summary["errors"]) == (1, 3, 0)
+
+
+def test_padding_of_minus_one_does_not_make_the_scores_logits():
+    def model(batch):
+        return [padded(np.column_stack([CORNERS, scores_of(x), CLASSES]), -1) for x in batch]
+
+    summary = pinprick.run(model, pictures(), attack=darken, **XYXY).summary
+    assert (summary["objects"], summary["objects_lost"]) == (12, 8)
+
+
+def test_a_graphs_boxes_are_not_passed_over_for_its_labels():
+    def model(batch):
+        tables = np.array([np.column_stack([CORNERS, scores_of(x)]) for x in batch])
+        return {"dets": tables, "labels": np.tile(CLASSES, (len(batch), 1))}
+
+    summary = pinprick.run(model, pictures(), attack=darken, **XYXY).summary
+    assert (summary["objects"], summary["objects_lost"]) == (12, 8)
+
+
 def test_a_detector_that_finds_nothing_is_not_called_sound():
     run = pinprick.run(lambda batch: [[]] * len(batch), pictures(), task="detection")
     assert "finds no object" in run.summary["inconclusive"]
@@ -101,6 +156,9 @@ def test_a_detector_that_finds_nothing_is_not_called_sound():
 def test_a_detector_that_ignores_its_input_is_not_called_sound():
     run = pinprick.run(lambda batch: detector(pictures(len(batch))), pictures(), budget=3)
     assert "never gave another answer" in run.summary["inconclusive"]
+
+
+OFFSETS = np.random.default_rng(0).random((62, 7)) * [1, 1, 3, 3, 1, 1, 1]
 
 
 def fixed(reply):
@@ -119,6 +177,17 @@ def fixed(reply):
         (anchors(CORNERS, CLASSES, np.ones(3)), {"task": "signal"}, "detection, not signal"),
         (np.full((62, 7), 0.5), {}, "3 classes, or objectness and 2"),
         (np.concatenate([np.ones((5, 3, 4)), np.full((2, 3, 4), 0.5)]), {}, "detector's grid"),
+        ([{"label": "cat", "score": 0.9, "at": [2, 2, 8, 8]}], {}, "cannot read boxes"),
+        ([{"name": "cat", "boundingPoly": {"vertices": [{"x": 2}] * 4}}], {}, "cannot read boxes"),
+        ([{"xyxy": [2, 2, 8, 8], "certainty": 0.1}], {}, "'certainty' could be each box's"),
+        ([{"xyxy": [2, 2, 8, 8], "kind": "cat"}], {}, "'kind' could be each box's"),
+        ({"xyxy": [[2, 2, 8, 8]], "p": [0.1]}, {}, "'p' could be each box's"),
+        ([{"xyxy": [2, 2, 8, 8], "score": 93}], {"threshold": 0.4}, "--threshold 40"),
+        ([{"xyxy": [2, 2, 8, 8]}, {"xyxy": [90, 2, 99, 8]}], {}, "outside.*--input-shape"),
+        ([{"box": [2, 2, 8, 8]}, {"box": [30, 30, 8, 8]}], XYXY, "ends before it starts"),
+        (np.array([[0, 1, 0.9, 0.1, 0.1, 0.5, 0.5]] * 2), {"task": "detection"}, "no usual order"),
+        (np.array([[0, 1, 0.9, 0.1, 0.1, 0.5, 0.5]] * 62), {"classes": list("abc")}, "usual order"),
+        (OFFSETS, {"classes": NAMES}, "still offsets"),
         ([0.2, 0.8], {"goal": "appear"}, "cannot read boxes"),
     ],
 )
@@ -135,7 +204,10 @@ def test_the_format_is_settled_by_the_only_one_that_fits_or_by_the_true_boxes():
     assert "centre, width, height" in run.summary["reading"]
 
 
-@pytest.mark.parametrize("spoilt", [{"code": 503}, None, [{"box": [np.nan] * 4, "score": 1}]])
+@pytest.mark.parametrize(
+    "spoilt",
+    [{"code": 503}, None, [{"box": [np.nan] * 4, "score": 1}], {"boxes": [], "error": "busy"}],
+)
 def test_a_reply_that_is_no_list_of_boxes_hides_nothing(spoilt):
     def model(batch):
         return [detector([x])[0] if x[5, 5, 0] == 131 else spoilt for x in batch]

@@ -7,33 +7,15 @@ import numpy as np
 from pinprick.core.settings import BoxFormat
 from pinprick.core.space import Array
 from pinprick.readings.base import Raw, as_array
-from pinprick.readings.forms import LABEL_KEYS, SCORE_KEYS
-
-ANY_FORMAT: tuple[BoxFormat, ...] = ("xyxy", "xywh", "cxcywh", "yxyx")
-BOX_KEYS: dict[str, tuple[BoxFormat, ...]] = {
-    **dict.fromkeys(("box", "bbox", "boundingbox", "rect", "boxes", "bboxes"), ANY_FORMAT),
-    **{name: (name,) for name in ANY_FORMAT if name != "xywh"},  # Some mean the centre by xywh.
-    "xywh": ("xywh", "cxcywh"),
-    "detectionboxes": ("yxyx",),  # TensorFlow's Object Detection API.
-}
-"""Fields that hold four numbers, or a table of them, with what the numbers may mean."""
-NAMED_NUMBERS: dict[tuple[str, ...], tuple[BoxFormat, ...]] = {
-    ("xmin", "ymin", "xmax", "ymax"): ("xyxy",),
-    ("x1", "y1", "x2", "y2"): ("xyxy",),
-    ("x0", "y0", "x1", "y1"): ("xyxy",),
-    ("left", "top", "right", "bottom"): ("xyxy",),
-    ("left", "top", "width", "height"): ("xywh",),
-    ("cx", "cy", "w", "h"): ("cxcywh",),
-    ("xcenter", "ycenter", "width", "height"): ("cxcywh",),
-    ("x", "y", "width", "height"): ("xywh", "cxcywh"),
-    ("x", "y", "w", "h"): ("xywh", "cxcywh"),
-}
-LABEL_FIELDS = (
-    *("classname", "name", "tagname"),  # A name says more than a number beside it.
-    *(key.replace("_", "") for key in LABEL_KEYS),
-    *("categoryid", "cls", "labels", "classes", "classids", "detectionclasses"),
+from pinprick.readings.box_fields import (
+    ANY_FORMAT,
+    BOX_KEYS,
+    COUNT_FIELDS,
+    LABEL_FIELDS,
+    NAMED_NUMBERS,
+    SCORE_FIELDS,
+    fields_of,
 )
-SCORE_FIELDS = (*SCORE_KEYS, "scores", "confidences", "detectionscores")
 
 
 class Listing(NamedTuple):
@@ -48,14 +30,12 @@ class Listing(NamedTuple):
 def as_listing(raw: Raw, fifth_is_score: bool | None = None) -> Listing | None:
     """None if it is no list of boxes. The last of five columns may be a score or a class."""
     try:
-        if isinstance(raw, dict):
-            return _from_fields(_fields(raw))
-        if isinstance(raw, list | tuple) and raw and isinstance(raw[0], dict):
-            return _joined([_from_fields(_fields(entry)) for entry in raw])
-        table = np.zeros((0, 4)) if isinstance(raw, list | tuple) and not raw else as_array(raw)
-        return None if table is None else _from_table(table, fifth_is_score)
+        numbers, formats, *columns = _listing(raw, fifth_is_score)
     except ValueError, TypeError, AttributeError:
         return None
+    # A table of fixed length is padded with rows of 0 or of -1.
+    kept = numbers.any(axis=1) & (numbers != -1).any(axis=1)
+    return Listing(numbers[kept], formats, *(None if c is None else c[kept] for c in columns))
 
 
 def wrapper_key(raw: Raw) -> str | None:
@@ -64,14 +44,26 @@ def wrapper_key(raw: Raw) -> str | None:
         return None
     nested = {key: part for key, part in raw.items() if not _is_row_of_numbers(part)}
     lists = [key for key, part in nested.items() if as_listing(part) is not None]
-    columns = {name for name, part in _fields(raw).items() if isinstance(part, list | np.ndarray)}
+    columns = {name for name, part in fields_of(raw).items() if isinstance(part, list | np.ndarray)}
     left_behind = columns & {*LABEL_FIELDS, *SCORE_FIELDS, "logits"}
     return lists[0] if len(lists) == 1 and not left_behind else None
 
 
+def list_in(raw: Raw, inside: str | None) -> Raw:
+    """The part of a reply that lists its boxes, or None if the reply reports an error."""
+    if not isinstance(raw, dict):
+        return raw
+    if isinstance(error := raw.get("error"), str | dict) and error:
+        return None
+    # Go writes an empty list as null, and Protocol Buffers leave it out.
+    if not fields_of(raw) or (inside in raw and raw[inside] is None):
+        return []
+    return raw.get(inside) if inside else raw
+
+
 def is_empty(raw: Raw) -> bool:
     """Whether it could be a detector's way of saying that it found nothing."""
-    listing = as_listing(raw[key] if (key := wrapper_key(raw)) else raw)
+    listing = as_listing(list_in(raw, wrapper_key(raw)))
     return listing is not None and not len(listing.numbers)
 
 
@@ -79,25 +71,34 @@ def _is_row_of_numbers(part: Raw) -> bool:
     return (array := as_array(part)) is not None and array.ndim == 1 and array.size > 0
 
 
-def _fields(reply: dict[Any, Any]) -> dict[str, Any]:
-    return {str(key).lower().replace("_", ""): part for key, part in reply.items()}
+def _listing(raw: Raw, fifth_is_score: bool | None) -> Listing:
+    if isinstance(raw, dict):
+        return _from_fields(fields_of(raw))
+    if isinstance(raw, list | tuple) and raw and isinstance(raw[0], dict):
+        return _joined([_from_fields(fields_of(entry)) for entry in raw])
+    table = np.zeros((0, 4)) if isinstance(raw, list | tuple) and not raw else as_array(raw)
+    if table is None:
+        raise ValueError("it holds no numbers")
+    return _from_table(table, fifth_is_score)
 
 
 def _from_fields(fields: dict[str, Any]) -> Listing:
     """One box with its class and score, or a column of each."""
     if "logits" in fields:
         raise ValueError("these are not detections until their own processor has read them")
+    if (table := np.asarray(fields.get("dets", ()))).shape[-1:] == (5,):  # As in MMDetection.
+        fields = fields | {"dets": table[..., :4], "scores": table[..., 4]}
     numbers, formats = _numbers(fields)
     labels, scores = (
         next((np.asarray(fields[key]).reshape(len(numbers)) for key in keys if key in fields), None)
         for keys in (LABEL_FIELDS, SCORE_FIELDS)
     )
-    found = slice(int(np.ravel(fields.get("numdetections", len(numbers)))[0]))
+    count = next((int(np.ravel(fields[key])[0]) for key in COUNT_FIELDS if key in fields), None)
     return Listing(
-        numbers[found],
+        numbers[:count],
         formats,
-        None if labels is None else _classes(labels[found]),
-        None if scores is None else scores[found].astype(float),
+        None if labels is None else _classes(labels[:count]),
+        None if scores is None else scores[:count].astype(float),
     )
 
 
@@ -107,7 +108,7 @@ def _numbers(fields: dict[str, Any]) -> tuple[Array, tuple[BoxFormat, ...]]:
             return np.column_stack([fields[name] for name in names]).astype(float), formats
     for key, formats in BOX_KEYS.items():
         if isinstance(fields.get(key), dict):
-            return _numbers(_fields(fields[key]))
+            return _numbers(fields_of(fields[key]))
         if key in fields:
             numbers = np.asarray(fields[key], float)
             if numbers.size and numbers.shape[-1:] != (4,):

@@ -1,6 +1,7 @@
 """A detector's output: a list of boxes, or a candidate for each of YOLO's anchors."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from pinprick.readings.base import (
     numbers,
     unreadable,
 )
-from pinprick.readings.box_lists import Listing, as_listing
+from pinprick.readings.box_lists import as_listing, list_in
 
 NMS_IOU, MOST_DETECTIONS = 0.7, 300
 """Ultralytics' defaults."""
@@ -48,6 +49,14 @@ class Detections(Prediction):
         return tuple(np.unique(self.found.labels).tolist())
 
 
+class Decoded(NamedTuple):
+    """Boxes in the model's own frame."""
+
+    found: Boxes
+    faint: Boxes
+    in_shares: bool
+
+
 class BoxReading(Reading, frozen=True, kw_only=True):
     task = "detection"
 
@@ -57,24 +66,28 @@ class BoxReading(Reading, frozen=True, kw_only=True):
     """The classes, if the true boxes showed how the model numbers them."""
 
     def __call__(self, raw: Raw, space: Space) -> Detections:
+        decoded = self.decode(raw)
+        found, faint = (self._placed(boxes, space, decoded.in_shares) for boxes in decoded[:2])
+        return Detections(self._digest(found, space), found, faint)
+
+    def decode(self, raw: Raw) -> Decoded:
         raise NotImplementedError
+
+    @property
+    def is_provisional(self) -> bool:
+        """A model that states no size may resize for itself, which only stray boxes would show."""
+        return self.optics.framing.size is None
 
     def name_classes(self, labels: set[Truth]) -> ClassNames | None:
         return [[name] for name in self.names] or None
 
-    def _detections(self, found: Boxes, faint: Boxes, space: Space, shares: bool) -> Detections:
-        def placed(boxes: Boxes) -> Boxes:
-            if not boxes:
-                return boxes
-            if not np.isfinite(boxes.corners.sum() + boxes.scores.sum()):
-                raise SampleError("the model returned NaN or infinity")
-            corners = self.optics.in_picture(boxes.corners, space.extent, shares)
-            return boxes.moved(corners)[
-                areas(corners) > 0
-            ]  # Some lie wholly in a letterbox's bars.
-
-        found, faint = placed(found), placed(faint)
-        return Detections(self._digest(found, space), found, faint)
+    def _placed(self, boxes: Boxes, space: Space, in_shares: bool) -> Boxes:
+        if not boxes:
+            return boxes
+        if not np.isfinite(boxes.corners.sum() + boxes.scores.sum()):
+            raise SampleError("the model returned NaN or infinity")
+        corners = self.optics.in_picture(boxes.corners, space.extent, in_shares)
+        return boxes.moved(corners)[areas(corners) > 0]  # Some lie wholly in a letterbox's bars.
 
     def _digest(self, found: Boxes, space: Space) -> Array:
         """Sums that ignore the boxes' order, and barely move when one crosses the threshold."""
@@ -91,10 +104,11 @@ class ListedBoxes(BoxReading, frozen=True, kw_only=True):
     inside: str | None = None
     """The field of the reply that holds the list."""
 
-    def __call__(self, raw: Raw, space: Space) -> Detections:
-        listing = self.listing(raw)
+    def decode(self, raw: Raw) -> Decoded:
+        if (listing := as_listing(six_columns(list_in(raw, self.inside)), self.scored)) is None:
+            raise SampleError(f"{unreadable(raw)}. If that means no objects, give an empty list")
         if not len(listing.numbers):
-            return self._detections(Boxes.of([]), Boxes.of([]), space, shares=False)
+            return Decoded(Boxes.of([]), Boxes.of([]), in_shares=False)
         if self.scored and listing.scores is None:
             raise unreadable(raw)
         if self.box_format is None and len(listing.formats) > 1:
@@ -103,18 +117,10 @@ class ListedBoxes(BoxReading, frozen=True, kw_only=True):
         boxes = Boxes.of(corners, listing.labels, listing.scores)
         if np.isnan(boxes.scores).any():
             raise SampleError("the model returned NaN or infinity")
-        # A table of fixed length is padded with rows of zeros.
-        boxes = boxes[listing.numbers.any(axis=1)]
         boxes = boxes[np.argsort(-boxes.scores, kind="stable")]
         is_found = boxes.scores >= self.threshold
         faint = boxes[~is_found][:MOST_FAINT]
-        return self._detections(boxes[is_found], faint, space, are_shares(listing.numbers))
-
-    def listing(self, raw: Raw) -> Listing:
-        part = raw.get(self.inside) if self.inside and isinstance(raw, dict) else raw
-        if (listing := as_listing(six_columns(part), self.scored)) is None:
-            raise unreadable(raw)
-        return listing
+        return Decoded(boxes[is_found], faint, are_shares(listing.numbers))
 
     def describe(self) -> str:
         counted = f" that count from a score of {self.threshold:g}" if self.scored else ""
@@ -130,7 +136,7 @@ class ListedBoxes(BoxReading, frozen=True, kw_only=True):
 
     @property
     def is_provisional(self) -> bool:
-        return self.box_format is None
+        return self.box_format is None or super().is_provisional
 
 
 class Anchors(BoxReading, frozen=True, kw_only=True):
@@ -140,7 +146,7 @@ class Anchors(BoxReading, frozen=True, kw_only=True):
     fields_first: bool
     objectness: bool
 
-    def __call__(self, raw: Raw, space: Space) -> Detections:
+    def decode(self, raw: Raw) -> Decoded:
         fields, first = numbers(raw), 4 + self.objectness
         fields = fields if self.fields_first else fields.T
         if fields.ndim != 2 or len(fields) < first + self.classes:
@@ -157,7 +163,7 @@ class Anchors(BoxReading, frozen=True, kw_only=True):
 
         found = suppressed(boxes(chosen[:above][:MOST_CANDIDATES]), NMS_IOU)[:MOST_DETECTIONS]
         faint = boxes(chosen[above:][:MOST_FAINT])
-        return self._detections(found, faint, space, are_shares(fields[:4]))
+        return Decoded(found, faint, are_shares(fields[:4]))
 
     def describe(self) -> str:
         return (

@@ -1,6 +1,7 @@
 """Splitting a model's reply to a batch into one raw output for each row."""
 
 import contextlib
+import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,13 +12,13 @@ from PIL import Image
 
 from pinprick.core.errors import InputError, SampleError
 from pinprick.readings.base import Raw, quoted
+from pinprick.readings.box_fields import BOX_NAME
 from pinprick.readings.suggestions import outline, suggestion
 
 USUAL_NAMES = (
     *("logits", "label", "labels", "output_label", "probabilities", "scores", "probs", "out"),
     *("predictions", "output0"),
 )
-BOX_NAMES = {"box", "boxes", "bbox", "bboxes", "pred_boxes", "detection_boxes", "xmin", "x1"}
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ class Selector:
             return None
         if wanted is None and len(names) == 1:
             return names[0]
-        if wanted is None and (self.keeps_all or BOX_NAMES & set(names)):
+        if wanted is None and (self.keeps_all or any(map(BOX_NAME.search, names))):
             return None
         if wanted is None and (usual := [name for name in USUAL_NAMES if name in names]):
             return usual[0]
@@ -148,6 +149,8 @@ def _plain(value: Any) -> Raw:
         return value
     if isinstance(value, bytes):
         return value.decode()
+    if dataclasses.is_dataclass(value) and not isinstance(value, Mapping):
+        value = {one.name: getattr(value, one.name) for one in dataclasses.fields(value)}
     if isinstance(value, Mapping):
         return {_plain(key): _plain(part) for key, part in value.items()}
     if isinstance(value, set | frozenset):

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 import msgspec
 import numpy as np
 
-from pinprick.core.boxes import MATCHING_IOU, areas, as_corners, ious
+from pinprick.core.boxes import MATCHING_IOU, ious
 from pinprick.core.optics import are_shares
-from pinprick.core.settings import BoxFormat
 from pinprick.core.space import Array
 from pinprick.readings.base import (
     Evidence,
@@ -17,30 +16,28 @@ from pinprick.readings.base import (
     UnclearOutputError,
     are_probabilities,
     as_array,
-    quoted,
 )
-from pinprick.readings.box_lists import Listing, as_listing, wrapper_key
-from pinprick.readings.boxes import FORMAT_NAMES, Anchors, BoxReading, ListedBoxes, six_columns
-from pinprick.readings.replies import BOX_NAMES
+from pinprick.readings.box_fields import names_boxes, overlooked_field
+from pinprick.readings.box_lists import Listing, as_listing, list_in, wrapper_key
+from pinprick.readings.boxes import Anchors, BoxReading, ListedBoxes, six_columns
+from pinprick.readings.settling.box_formats import box_format, check_placed
 from pinprick.readings.settling.thresholds import adds_up_to_one, threshold_for
 from pinprick.readings.suggestions import outline
 
 STRIDES = (8, 16, 32)
 """YOLO has one prediction, or three, for each cell of a grid at each of these strides."""
 YOLO_THRESHOLD = 0.25
-OVERHANG, MOST_STRAYS = 0.1, 0.1
-"""How far past the picture's edge a box may reach, and the share of boxes that may go further."""
-ENOUGH_BOXES = 8
-"""A width or a height seldom passes the corner's own x and y, and hardly ever so many times."""
+LARGEST_LOGIT = 20
+RENAMING = "--output can pick and rename fields, as in 'found[].{box: at, score: p, class: kind}'."
 
 
 def holds_boxes(raw: Raw, evidence: Evidence) -> bool:
     if (array := as_array(raw)) is None:
         part = raw[key] if (key := wrapper_key(raw)) else raw
         if as_array(part) is not None:
-            return _names_boxes(raw) or holds_boxes(part, evidence)
+            return names_boxes(raw) or holds_boxes(part, evidence)
         listing = as_listing(part)
-        return _names_boxes(raw) or (listing is not None and len(listing.numbers) > 0)
+        return names_boxes(raw) or (listing is not None and len(listing.numbers) > 0)
     if _is_undecoded_grid(array):
         return True
     extent = evidence.space.extent
@@ -68,18 +65,14 @@ def settle(evidence: Evidence) -> Reading:
             f"an output of shape {array.shape} looks like a detector's grid, which each network "
             "decodes in its own way. Wrap the model in a function that returns a list of boxes."
         )
+    reading: BoxReading
     if array is None or array.ndim != 2 or _is_table(array, evidence):
-        return _named(_listed(evidence), evidence)
-    return _named(_anchors(array, evidence), evidence)
-
-
-def _names_boxes(raw: Raw) -> bool:
-    if isinstance(raw, dict):  # A class may be called "box" too, but then it has a score.
-        located = any(
-            not isinstance(raw[key], float) or key != "box" for key in BOX_NAMES & raw.keys()
-        )
-        return located or any(map(_names_boxes, raw.values()))
-    return isinstance(raw, list | tuple) and len(raw) > 0 and _names_boxes(raw[0])
+        reading = _listed(evidence)
+    else:
+        reading = _anchors(array, evidence)
+    if not evidence.detector.is_ultralytics:
+        check_placed(reading, evidence)
+    return _named(reading, evidence)
 
 
 def _is_undecoded_grid(array: Array) -> bool:
@@ -120,6 +113,9 @@ def _anchors(array: Array, evidence: Evidence) -> Anchors:
         len(array) not in (cells, thrice) and len(array) < array.shape[1]
     )
     fields, anchors = array.shape if first else array.shape[::-1]
+    if not evidence.detector.is_ultralytics:
+        _refuse_other_tables(array, fields)
+        _refuse_offsets((array if first else array.T)[:4], evidence)
     if evidence.detector.box_format and not evidence.detector.is_ultralytics:
         raise UnclearOutputError("--box-format has no effect on YOLO's anchors")
     if named and (fields - named in (4, 5) or evidence.detector.is_ultralytics):
@@ -148,81 +144,66 @@ def _anchors(array: Array, evidence: Evidence) -> Anchors:
     )
 
 
+def _refuse_other_tables(array: Array, fields: int) -> None:
+    # Those of SSD and YOLOv7 begin each row with the number of the picture.
+    is_numbered = array.shape[1] == 7 and array.any() and np.isin(array[:, 0], (0, -1)).all()
+    if is_numbered or fields < 5:
+        raise UnclearOutputError(
+            "the output is a table whose columns have no usual order. Wrap the model in a function "
+            "that returns rows of four numbers, a score and a class."
+        )
+
+
+def _refuse_offsets(numbers: Array, evidence: Evidence) -> None:
+    """True centres spread over the whole picture, whereas offsets within a cell stay small."""
+    is_small = 8 * np.abs(numbers).max() < min(
+        evidence.detector.optics.canvas(evidence.space.extent)
+    )
+    if is_small and not are_shares(numbers) and 2 * len(np.unique(numbers)) > numbers.shape[1]:
+        raise UnclearOutputError(
+            "the output's boxes are still offsets from a detector's grid, as YOLOX's are. Decode "
+            "them in a function that returns a list of boxes."
+        )
+
+
+def _listing(raw: Raw, inside: str | None) -> Listing:
+    if (listing := as_listing(six_columns(part := list_in(raw, inside)))) is None:
+        raise UnclearOutputError(
+            f"cannot read boxes from the model's reply, {outline(raw)}. Each needs four numbers, "
+            f"and may have a class and a score. {RENAMING}"
+        )
+    has = listing.scores is not None, listing.labels is not None
+    if len(listing.numbers) and (field := overlooked_field(part, *has)):
+        raise UnclearOutputError(
+            f"in the model's reply, {outline(raw)}, the field {field!r} could be each box's score "
+            f"or class. Give it that name, or leave it out. {RENAMING}"
+        )
+    return listing
+
+
 def _listed(evidence: Evidence) -> ListedBoxes:
     inside = next(filter(None, map(wrapper_key, evidence.outputs)), None)
-    listings = []
-    for raw in evidence.outputs:
-        part = raw.get(inside) if inside and isinstance(raw, dict) else raw
-        if (listing := as_listing(six_columns(part))) is None:
-            raise UnclearOutputError(
-                f"cannot read boxes from the model's reply, {outline(raw)}. Each needs four "
-                "numbers, and may have a class and a score; pick them out with --output."
-            )
-        listings.append(listing)
+    listings = [_listing(raw, inside) for raw in evidence.outputs]
     seen = [listing for listing in listings if len(listing.numbers)]
     scores = [listing.scores for listing in seen if listing.scores is not None]
     hints, threshold = evidence.detector, evidence.threshold
     if seen and not scores and threshold is not None:
         raise UnclearOutputError("--threshold has no effect, because the boxes have no scores")
+    values = np.concatenate([[0], *scores])
+    if threshold and threshold < 1 and values.max() > LARGEST_LOGIT:
+        raise UnclearOutputError(
+            f"the scores reach {values.max():g}, so every box would pass --threshold "
+            f"{threshold:g}. If they are percentages, give --threshold {100 * threshold:g}."
+        )
     threshold = YOLO_THRESHOLD if threshold is None and hints.is_ultralytics else threshold
     return ListedBoxes(
-        threshold=threshold_for(np.concatenate([[0], *scores]), threshold, "scores")[0],
+        threshold=threshold_for(values, threshold, "list of scores")[0],
         optics=hints.optics,
-        box_format=_box_format(listings, evidence) if seen else hints.box_format,
+        box_format=box_format(listings, evidence) if seen else hints.box_format,
         scored=bool(scores),
         text=not seen or any(x.labels is not None and x.labels.dtype.kind == "U" for x in seen),
         inside=inside,
     )
-
-
-def _box_format(listings: list[Listing], evidence: Evidence) -> BoxFormat:
-    allowed = next(listing.formats for listing in listings if len(listing.numbers))
-    if stated := evidence.detector.box_format:
-        if stated not in allowed:
-            raise UnclearOutputError(f"--box-format {stated} contradicts the reply's own names")
-        return stated
-    fitting = [name for name in allowed if len(allowed) == 1 or _fits(name, listings, evidence)]
-    if "xyxy" in fitting:  # Few put y first, and overlaps are the same either way.
-        first = evidence.outputs[0]
-        is_torchvision = isinstance(first, dict) and {"boxes", "labels", "scores"} <= first.keys()
-        distinct = np.unique(np.vstack([listing.numbers for listing in listings]), axis=0)
-        sure = is_torchvision or len(distinct) >= ENOUGH_BOXES
-        fitting = ["xyxy"] if sure else [name for name in fitting if name != "yxyx"]
-    if len(fitting) > 1:
-        hits = {name: _hits(name, listings, evidence) for name in fitting}
-        fitting = [name for name in fitting if 2 * hits[name] >= max(hits.values())]
-    if len(fitting) != 1:
-        sample = next(listing.numbers[0] for listing in listings if len(listing.numbers))
-        choices = " or ".join(f"{name}{FORMAT_NAMES[name]}" for name in fitting or allowed)
-        raise UnclearOutputError(
-            f"a box such as {quoted(sample.round(2))} could be {choices}. "
-            "Say which with --box-format."
-        )
-    return fitting[0]
-
-
-def _fits(name: BoxFormat, listings: list[Listing], evidence: Evidence) -> bool:
-    """Whether, so read, the boxes are the right way round and lie within their pictures."""
-    strays = []
-    for listing, space in zip(listings, evidence.spaces, strict=True):
-        corners = as_corners(listing.numbers, name)
-        if (corners[:, 2:] < corners[:, :2]).any():
-            return False
-        sides = evidence.detector.optics.canvas(space.extent)[::-1] * 2
-        shares = corners if are_shares(listing.numbers) else corners / sides
-        strays.append(np.abs(shares[areas(corners) > 0] - 0.5).max(axis=1) > 0.5 + OVERHANG)
-    return bool(np.concatenate(strays).sum() <= MOST_STRAYS * sum(map(len, strays)))
-
-
-def _hits(name: BoxFormat, listings: list[Listing], evidence: Evidence) -> int:
-    """How many true boxes the model finds, if its own are so read."""
-    count, optics = 0, evidence.detector.optics
-    for listing, space, truth in zip(listings, evidence.spaces, evidence.true_boxes, strict=True):
-        if truth is not None:
-            corners, shares = as_corners(listing.numbers, name), are_shares(listing.numbers)
-            overlaps = ious(truth.corners, optics.in_picture(corners, space.extent, shares))
-            count += int((overlaps >= MATCHING_IOU).any(axis=1).sum())
-    return count
 
 
 def _named(reading: BoxReading, evidence: Evidence) -> BoxReading:
