@@ -111,6 +111,16 @@ def test_numbers_that_may_not_be_scores_are_asked_about(model, option):
         pinprick.run(model, images())
 
 
+@pytest.mark.parametrize("text", ["{:.3f}", "cat ({:.1%})", '{{"label": "cat", "logit": 7{:f}}}'])
+def test_a_score_written_as_text_is_not_taken_for_a_class(text):
+    def model(batch):
+        return [text.format(x) for x in batch[:, 0]]
+
+    with pytest.raises(pinprick.InputError, match="seems to hold a score"):
+        rate(model)
+    assert rate(model, task="classification") == 1
+
+
 GREY = np.full((1, 16, 16, 3), 128, np.uint8)
 ORGAN, LESION = np.pad(np.ones((12, 12), bool), 2), np.pad(np.ones((4, 4), bool), 6)
 

@@ -31,6 +31,8 @@ BOOKKEEPING = re.compile(
 """Fields that a service adds beside its scores."""
 VALUE_KEYS = (*forms.SCORE_KEYS, "output", "result", "value", "prediction", "logit")
 """Names that say nothing of which class a lone number stands for."""
+SCORE_IN_TEXT = re.compile(r"\b[01]\.\d\d|\d\.\d+ ?%|^\s*\{.*\d\.\d", re.S)
+"""As in "0.93", "cat (93.1%)" or a reply that is JSON written out as text."""
 
 
 def settle(evidence: Evidence) -> Reading:
@@ -52,6 +54,12 @@ def settle(evidence: Evidence) -> Reading:
             f"cannot read classes from the model's reply, {outline(telling)}. Name the part that "
             f"holds them with --output, or say what the model does with --task."
             + suggestion(telling)
+        )
+    if SCORE_IN_TEXT.search(str(label)) and not (evidence.shows_classes or evidence.class_names):
+        raise UnclearOutputError(
+            f"the model's answer {quoted(label)} seems to hold a score, so any change would count "
+            "as another class. Return the label alone, or the score as a number. If it is the "
+            "name of a class, give --task classification."
         )
     return Labels(isinstance(label, str), evidence.refusals)
 
