@@ -104,10 +104,10 @@ def test_a_picture_without_a_yolo_file_has_no_objects():
         (lambda: write_yolo("0 10 10 20 20"), "line 1 is not.*shares"),
         (lambda: write_yolo("0 .1 .1 .2 .2\ncat .1 .1 .2 .2"), "line 2 is not"),
         (lambda: "data", "no .txt file"),
-        (lambda: "data/0.png", "not text|not COCO"),
+        (lambda: "data/0.png", "not text|nor COCO"),
         (lambda: write_coco(["other.png"]), "does not list 0.png"),
         (lambda: write_coco(["a/0.png", "b/0.png"]), "same file stem"),
-        (lambda: write_coco(ids=(3, 4, 3)), "not COCO JSON"),
+        (lambda: write_coco(ids=(3, 4, 3)), "nor COCO JSON"),
     ],
 )
 def test_bad_files_are_named(write, message):

@@ -98,6 +98,10 @@ def test_files_of_class_names_with_wordnet_ids(name, text, tmp_path):
         ("c.csv", "count,Class ID,Class Name,note\n7,1,bee,\n5,0,cat,checked\n9,2,ant,\n"),
         ("c.csv", "Label\ncat\nbee\nant\n"),
         ("c.txt", "2: ant\n0: cat\n1: bee\n"),
+        ("c.txt", "{0: 'cat',\n 1: \"bee\",\n 2: 'ant'}"),
+        ("c.txt", '[\n  "cat",\n  "bee",\n  "ant"\n]'),
+        ("data.yaml", "path: pets\nnames:\n  0: cat\n  2: ant\n  1: bee\n"),
+        ("data.yml", "# Pets\nnc: 3\nnames: [cat, 'bee', ant]\n"),
         ("c.json", '["cat", "bee", "ant"]'),
         ("c.json", '{"ant": 2, "bee": 1, "cat": 0}'),
         ("c.json", '{"model_type": "vit", "id2label": {"0": "cat", "1": "bee", "2": "ant"}}'),
@@ -108,13 +112,29 @@ def test_a_class_file_as_people_save_it_gives_the_clean_order(name, text, tmp_pa
     assert names_from(tmp_path / name) == [["cat"], ["bee"], ["ant"]]
 
 
+def test_names_that_look_like_other_things_stay_names(tmp_path):
+    (tmp_path / "c.yaml").write_text("names: [no, on, 007]")
+    (tmp_path / "c.txt").write_text("0 km\n50 km")
+    assert names_from("c.yaml") == [["no"], ["on"], ["007"]]
+    assert names_from("c.txt") == [["0 km"], ["50 km"]]
+
+
 @pytest.mark.parametrize(
-    "text", ["index,name\n1,cat\n2,bee\n", "0,1,cat\n1,0,bee\n", "id,name\n0,\n1,a\n"]
+    ("name", "text"),
+    [
+        ("c.csv", "index,name\n1,cat\n2,bee\n"),
+        ("c.csv", "0,1,cat\n1,0,bee\n"),
+        ("c.csv", "id,name\n0,\n1,a\n"),
+        ("c.txt", "0 cat\n1 bee\n3 ant\n"),
+        ("c.pbtxt", "item {\n  id: 1\n  name: 'cat'\n}\n"),
+        ("c.yaml", "path: pets\nval: images\n"),
+        ("c.yaml", "names: [cat"),
+    ],
 )
-def test_a_class_file_whose_order_is_unclear_is_refused(text, tmp_path):
-    (tmp_path / "c.csv").write_text(text)
-    with pytest.raises(pinprick.InputError, match=r"c\.csv"):
-        names_from(tmp_path / "c.csv")
+def test_a_class_file_whose_order_is_unclear_is_refused(name, text, tmp_path):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(pinprick.InputError, match=name):
+        names_from(tmp_path / name)
 
 
 def test_a_guessed_order_is_stated_and_names_are_shown(tmp_path):

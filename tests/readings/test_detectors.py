@@ -187,6 +187,7 @@ def fixed(reply):
         ([{"box": [2, 2, 8, 8]}, {"box": [30, 30, 8, 8]}], XYXY, "ends before it starts"),
         (np.array([[0, 1, 0.9, 0.1, 0.1, 0.5, 0.5]] * 2), {"task": "detection"}, "no usual order"),
         (np.array([[0, 1, 0.9, 0.1, 0.1, 0.5, 0.5]] * 62), {"classes": list("abc")}, "usual order"),
+        ([{"xyxy": [2, 2, 8, 8], "class": 2}], {"classes": NAMES}, "names only 0 to 1"),
         (OFFSETS, {"classes": NAMES}, "still offsets"),
         ([0.2, 0.8], {"goal": "appear"}, "cannot read boxes"),
     ],

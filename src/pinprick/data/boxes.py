@@ -58,7 +58,8 @@ def read_boxes(source: Any, ids: list[str]) -> TrueBoxes:
         raise
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(
-            f"{path} is not COCO JSON, with images, annotations and categories: {describe(error)}"
+            f"{path} is neither a folder of YOLO text files nor COCO JSON, with images, "
+            f"annotations and categories: {describe(error)}"
         ) from None
 
 

@@ -1,4 +1,4 @@
-"""The names of a model's classes, from a text, CSV or JSON file."""
+"""The names of a model's classes, from a text, CSV, JSON or YAML file."""
 
 import json
 import os
@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pinprick.core.errors import InputError
+from pinprick.core.errors import InputError, describe
 from pinprick.core.labels import ClassNames, is_number, plain
 from pinprick.data.text import Row, find_column, heading, read_rows, read_text
 
@@ -16,6 +16,8 @@ INDEX_HEADINGS = ("index", "classindex", "idx", "classidx", "classid", "labelid"
 NAME_HEADINGS = ("displayname", "name", "classname", "labelname", "label", "class", "category")
 ALIAS_HEADINGS = ("description", "synset", "wnid", "mid")
 WORDNET_ID = re.compile(r"n\d{8}")
+LITERAL = re.compile(r"""\s*(\{|\[\s*["'])""")
+"""The start of a Python or JSON mapping or list, which YAML reads too."""
 
 
 def names_from(classes: Any) -> ClassNames | None:
@@ -33,12 +35,27 @@ def _from_file(path: Path) -> ClassNames:
     if path.suffix.lower() in (".csv", ".tsv"):
         return _from_table(read_rows(path), path)
     text = read_text(path)
-    if path.suffix.lower() != ".json":
-        return _from_lines([line.strip() for line in text.splitlines() if line.strip()], path)
+    if path.suffix.lower() == ".json":
+        return _from_object(_json(text, path), path)
+    if path.suffix.lower() in (".yaml", ".yml") or LITERAL.match(text):
+        return _from_object(_yaml(text, path), path)
+    return _from_lines([line.strip() for line in text.splitlines() if line.strip()], path)
+
+
+def _json(text: str, path: Path) -> Any:
     try:
-        return _from_object(json.loads(text), path)
+        return json.loads(text)
     except json.JSONDecodeError as error:
         raise InputError(f"{path} is not JSON: {error}") from None
+
+
+def _yaml(text: str, path: Path) -> Any:
+    import yaml  # It is slow to import, and few runs need it.
+
+    try:
+        return yaml.load(text, yaml.BaseLoader)  # All is text, so a class may be called "no".
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is no list of classes: {describe(error)}") from None
 
 
 def _from_object(found: Any, source: object) -> ClassNames:
@@ -64,10 +81,15 @@ def _aliases(names: Any, source: object) -> list[str]:
 
 def _from_lines(lines: list[str], path: Path) -> ClassNames:
     """One class a line, perhaps after its index or its WordNet id."""
+    if any(line.endswith("{") for line in lines):  # Such as TensorFlow's label maps.
+        raise InputError(
+            f"{path} holds records. List the classes one a line, in the model's order."
+        )
     matches = [re.fullmatch(r"(n\d{8}|\d+)[\s:,]+(.+)", line) for line in lines]
     pairs = [(match[1], match[2]) for match in matches if match]
     indices = sorted(int(key) for key, _ in pairs if key.isdecimal())
-    if indices == list(range(len(lines))):
+    # A list that skips a few numbers is still numbered, unlike "0 km, 50 km, 100 km".
+    if len(indices) == len(lines) > 0 and indices[0] == 0 and indices[-1] < 1.5 * len(lines):
         return _by_index([(key, [name]) for key, name in pairs], path)
     if len(pairs) == len(lines) and not indices:
         return [[name, key] for key, name in pairs]

@@ -36,6 +36,8 @@ class _ObjectGoal(Goal[Detections, Expected]):
         self.reading, self.has_boxes = reading, wishes.true_classes is not None
         names = wishes.class_names or reading.name_classes(set())
         self.classes = Classes.of((), names, reading.class_count, reading.answers_text)
+        self.named = len(names or ()) if wishes.names_given and not reading.answers_text else None
+        """How many classes the user has named."""
         self.only = [self.classes.find(name) for name in options.only_class]
         self.targets = [self.classes.find(name) for name in options.target]
         true_classes = wishes.true_classes or set()
@@ -49,6 +51,14 @@ class _ObjectGoal(Goal[Detections, Expected]):
     def scene(self, case: Case, clean: Detections, new: Detections) -> Scene:
         truth = self._truth(case)
         return Scene(clean.found.stored(), new.found.stored(), truth.stored() if truth else [])
+
+    def _check_classes(self, clean: Detections) -> None:
+        """Too short a list of names is the only sign that the model counts in another way."""
+        if self.named and (highest := clean.found.labels.max(initial=0)) >= self.named:
+            raise InputError(
+                f"the model finds class {highest}, but --classes names only 0 to {self.named - 1}. "
+                "List all of its own, with any background and any unused numbers."
+            )
 
     def _truth(self, case: Case) -> Boxes:
         """The true boxes that are of the model's classes."""
@@ -69,7 +79,8 @@ class _ObjectGoal(Goal[Detections, Expected]):
             return None
 
     def _listed(self, labels: list[Label]) -> str:
-        return " or ".join(map(self.classes.name, labels))
+        names = map(self.classes.name, labels)
+        return " or ".join(f"object of class {n}" if n.isdecimal() else n for n in names)
 
     def _nearness(self, scores: Array, wanted: Array) -> Array:
         """How near the best of the `wanted` candidates is to the threshold, from 0 to 1."""
@@ -99,6 +110,7 @@ class Hide(_ObjectGoal):
         )
 
     def expect(self, case: Case, clean: Detections) -> Expected | Skip:
+        self._check_classes(clean)
         objects = self._objects(case, clean.found)
         if not objects:
             kind = f"{'true ' * self.has_boxes}{self._listed(self.only) or 'object'}"
@@ -195,6 +207,7 @@ class Appear(_ObjectGoal):
         return f"any {self._listed(self.targets) or 'object'} being found where there is {where}"
 
     def expect(self, case: Case, clean: Detections) -> Expected:
+        self._check_classes(clean)
         return Expected(case.boxes or Boxes.of([]), clean)
 
     def assess(self, expected: Expected, new: Detections) -> Assessment:

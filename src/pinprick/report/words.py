@@ -129,8 +129,8 @@ def lines(summary: Summary) -> dict[str, str]:
     if summary.fooled:
         found["To fool"] = f"{summary.mean_queries_to_fool:.1f} queries on average"
     if len(classes := weakest_classes(summary.by_class)) > 1:
-        found["By class"] = ", ".join(
-            f"{name} {c.fooled} of {c.attacked}" for name, c in classes.items()
+        found["By class"] = "; ".join(
+            f"{name}: {c.fooled} of {c.attacked}" for name, c in classes.items()
         )
     if summary.clean_accuracy is not None:
         found["Accuracy"] = (
