@@ -11,8 +11,8 @@ from pinprick.data.dataset import Dataset
 
 MOST_DONORS = 150
 """LSDAT's paper uses 100, and some will share the input's class."""
-MOST_THUMBNAILS = 2000
-"""Small pictures cost little, and a sketch of the model gains from each one."""
+MOST_SKETCHED = 2000
+"""Records and small pictures cost little, and a sketch of the model gains from each one."""
 
 
 @dataclass(frozen=True)
@@ -42,15 +42,16 @@ def choose_donors(
     targeted = bool(settings.goal.target) or data.items[0].target is not None
     fits = traits.donors_if == "helpful"
     asked_for = targeted or (fits and bool(settings.attack.surrogate or given))
-    sketches = fits and suits(space)
-    if not traits.uses_donors or space.columns:
+    sketches = fits and (suits(space) or bool(space.columns))
+    # Only a sketch has a use for records, and only for those with the data's own columns.
+    if not traits.uses_donors or (space.columns and (given or not sketches)):
         return Pools()
     if not (traits.donors_if == "always" or asked_for or sketches or has_scout):
         return Pools()
 
     def sample(pool: Dataset) -> Dataset:
         items = taking_turns(pool.shuffled(settings.attack.seed).items, lambda item: item.label)
-        most = MOST_THUMBNAILS if sketches else MOST_DONORS
+        most = MOST_SKETCHED if sketches else MOST_DONORS
         return replace(pool, items=items[: max(most, len(pool.labels) if targeted else 0)])
 
     # What is fitted needs the data's own classes as well as those of the donors.

@@ -164,7 +164,7 @@ class Plan:
         chosen = attack.parameters
         learns = (
             attack.traits.learns and chosen.get("learn", True) and chosen.get("order") != "random"
-        )
+        ) and not (attack.name == "auto" and prepared.space.columns)
         return Given(
             sees="scores" if self.experiment.access.scores else "labels",
             shipped_tiles=bool(chosen.get("tiles")) and len(prepared.space.extent) > 1,

@@ -30,7 +30,7 @@ TOLERANCE = 1e-2
 @dataclass(frozen=True)
 class Donor:
     picture: Array
-    """H x W x C, as `picture_of` makes it."""
+    """H x W x C, as `picture_of` makes it. A table's row is 1 x columns x 1, in its own units."""
     label: str | None
     classes: tuple[Label, ...] = ()
     """Its class or its tags, in the terms of this run's model."""
@@ -128,6 +128,8 @@ class Donors:
         return part
 
     def _picture(self, row: Array, space: Space) -> Array:
+        if space.columns:
+            return row.reshape(1, -1, 1)
         width = min(space.extent) // LEAST_SIDE if space.is_byte_picture else 1
         if self.reduces and width > 1:
             return reduced(row, width)

@@ -2,6 +2,7 @@
 
 from pinprick.attacks.base import Steps, Target
 from pinprick.attacks.donors import point_of
+from pinprick.core.records import RecordSpace
 from pinprick.core.space import Array
 
 MOST_TRIES = 10
@@ -10,7 +11,8 @@ MOST_TRIES = 10
 
 def useful_donors(target: Target) -> list[str]:
     """Those of the chosen class, or else those of any class but the input's own."""
-    if not (donors := target.access.donors):
+    # A table's rows are only fitted to: they are no pictures to borrow from.
+    if not (donors := target.access.donors) or isinstance(target.space, RecordSpace):
         return []
     if target.aim.toward:
         return donors.of_class(target.aim.toward)

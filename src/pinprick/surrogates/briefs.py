@@ -11,7 +11,7 @@ class Example(NamedTuple):
     """One of the user's own pictures, with its class or its tags."""
 
     picture: Array
-    """H x W x C, from 0 to 255."""
+    """H x W x C, from 0 to 255; or a table's row."""
     classes: tuple[Label, ...]
 
 

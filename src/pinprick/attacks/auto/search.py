@@ -11,12 +11,14 @@ from pinprick.attacks.auto.breeding import Breeder, chance
 from pinprick.attacks.auto.descent import descend, tournament
 from pinprick.attacks.auto.mosaic import mosaic
 from pinprick.attacks.auto.moves import Mover
+from pinprick.attacks.auto.records import search_record
 from pinprick.attacks.auto.transfer import DENSE_SIDE, transfer
 from pinprick.attacks.auto.white_box import white_box
 from pinprick.attacks.base import Candidate, Search, Steps, Target, attack
 from pinprick.attacks.climb import loss_of
 from pinprick.attacks.patterns import normalised
 from pinprick.attacks.sources import Gene
+from pinprick.core.records import RecordSpace
 from pinprick.core.space import Array
 from pinprick.surrogates.guides import MANY_CLASSES, Guide
 
@@ -51,6 +53,9 @@ def auto(
     refine: bool = True,
 ) -> Search:
     """Turning off a part shows what it is worth. Without `tiles`, the scouts are off too."""
+    if isinstance(target.space, RecordSpace):
+        yield from search_record(target, refine)
+        return
     breeder = Breeder(target, tiles=tiles, learn=learn)
     surrogates, guided = target.access.surrogates, None
     guides, rounds = _guides(target, with_scout=tiles and scout)

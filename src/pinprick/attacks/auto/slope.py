@@ -1,4 +1,4 @@
-"""Learning the model's slope from its answers, for small pictures on which it is nearly linear.
+"""Learning the model's slope from its answers, for records and small pictures.
 
 The slope says how far each entry of a change, measured in radii, takes the model toward failure,
 which comes at 1. The belief about it is Gaussian. It starts from the sketch's direction, with the
@@ -15,6 +15,7 @@ import numpy as np
 from pinprick.attacks.base import Search, Target
 from pinprick.attacks.climb import loss_of
 from pinprick.attacks.patterns import cosines, normalised
+from pinprick.core.records import RecordSpace
 from pinprick.core.space import Array
 
 UNKNOWN = 1.7
@@ -35,6 +36,8 @@ WINDOW = 0.9
 """The width of the Gaussian window on the slope, since the subject is mostly central."""
 SMOOTHING = 1.5
 """The sketch's spectrum is blurred over this many frequencies, as it comes from few directions."""
+COLUMN_SPECTRUM = 1.8
+"""A record has few columns, so the belief can afford more doubt of each than of a wave."""
 LARGEST_SURPRISE = 30.0
 """In standard deviations. Beyond this, the chance of an answer is too small for a float."""
 
@@ -46,9 +49,7 @@ class Belief:
         self.target = target
         self.mean: Array = mean.astype(np.float32).ravel()
         size = math.sqrt(np.mean(mean**2))
-        plain, blurs, self.to_waves, self.from_waves = _transforms(mean.shape)
-        power = np.mean([_each_axis(plain, direction) ** 2 for direction in known], axis=0)
-        self.spectrum = normalised(np.sqrt(_each_axis(blurs, power)))
+        self.spectrum, self.to_waves, self.from_waves = _prior(target, known)
         self.variances = (UNKNOWN * size * self.spectrum) ** 2
         self.axes = np.empty((1 + len(known) + MEMORY, mean.size), np.float32)
         """The covariance is the spectrum's, plus the outer products of the first few of these,
@@ -117,6 +118,15 @@ def follow_scores(target: Target, start: Array, loss: float, known: Sequence[Arr
         venture = SCORE_VENTURE * max(LEAST_VENTURE, 1 - attempt / (3 * MEMORY))
         point = target.ball.fill(belief.direction(venture if attempt % BEST_EVERY else 0))
         belief.measure(_change(target, point), 1 - loss_of((yield point)) / margin)
+
+
+def _prior(target: Target, known: Sequence[Array]) -> tuple[Array, list[Array], list[Array]]:
+    """How unsure the belief is of each wave, and the transforms to the waves and back."""
+    if isinstance(target.space, RecordSpace):  # Each column is a wave of its own.
+        return np.full(target.x.size, COLUMN_SPECTRUM, np.float32), [], []
+    plain, blurs, to_waves, from_waves = _transforms(target.x.shape)
+    power = np.mean([_each_axis(plain, direction) ** 2 for direction in known], axis=0)
+    return normalised(np.sqrt(_each_axis(blurs, power))), to_waves, from_waves
 
 
 def _slope(target: Target, direction: Array, progress: float) -> Array:
