@@ -39,6 +39,20 @@ def test_the_sketch_finds_a_way_that_no_pattern_does(labels):
     assert fitted.queries == len(recorder.rows)
 
 
+def test_a_short_signal_is_sketched_too():
+    shapes = np.random.default_rng(1).choice([-1, 1], (4, 200))
+    signals = 0.5 + 0.01 * shapes[LABELS] + np.random.default_rng(2).normal(0, 0.02, (80, 200))
+    run = pinprick.run(lambda batch: (batch - 0.5) @ shapes.T, signals, eps=0.02, budget=5)
+    assert run.fooling_rate > 0.8
+    assert run.summary["best_entries"][0]["source"].startswith("sketch")
+
+
+def test_signals_of_different_lengths_do_not_spoil_the_sketch():
+    signals = [np.full(100 + number // 12, 0.49 + 0.02 * (number % 2)) for number in range(16)]
+    run = pinprick.run(lambda batch: batch.mean(axis=1) > 0.5, signals, eps=0.05)
+    assert (run.summary["errors"], run.fooling_rate) == (0, 1)
+
+
 def test_the_default_pays_for_no_donor_that_is_not_tested():
     run = pinprick.run(matches, DATA, limit=3, budget=2)
     assert "donor" not in run.summary["queries_by_purpose"]

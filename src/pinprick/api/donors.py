@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from pinprick.attacks.auto.sketch import suits
+from pinprick.attacks.auto.sketching import can_sketch
 from pinprick.attacks.base import Traits
 from pinprick.attacks.donors import taking_turns
 from pinprick.core.settings import Settings
@@ -12,7 +12,7 @@ from pinprick.data.dataset import Dataset
 MOST_DONORS = 150
 """LSDAT's paper uses 100, and some will share the input's class."""
 MOST_SKETCHED = 2000
-"""Records and small pictures cost little, and a sketch of the model gains from each one."""
+"""Small inputs cost little, and a sketch of the model gains from each one."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def choose_donors(
     targeted = bool(settings.goal.target) or data.items[0].target is not None
     fits = traits.donors_if == "helpful"
     asked_for = targeted or (fits and bool(settings.attack.surrogate or given))
-    sketches = fits and (suits(space) or bool(space.columns))
+    sketches = fits and can_sketch(space)
     # Only a sketch has a use for records, and only for those with the data's own columns.
     if not traits.uses_donors or (space.columns and (given or not sketches)):
         return Pools()

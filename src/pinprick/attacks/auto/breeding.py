@@ -7,10 +7,10 @@ import numpy as np
 
 from pinprick.attacks import patterns
 from pinprick.attacks.auto import sketch as sketches
+from pinprick.attacks.auto import sketching
 from pinprick.attacks.auto import tiles as shipped
 from pinprick.attacks.auto.selection import Selection, Trait, trait
 from pinprick.attacks.base import Target
-from pinprick.attacks.donors import picture_of
 from pinprick.attacks.sources import Gene
 from pinprick.attacks.starts import donor_point, useful_donors
 from pinprick.core.space import Array
@@ -67,7 +67,7 @@ ERASE = {"l2": _SOME_ERASING, "linf": _SOME_ERASING, "l0": trait("erase", {0: 1.
 GRAINS = {3: 0.8, 7: 1.5, 21: 1.0}
 """The width in pixels of what counts as detail."""
 GRAIN = trait("grain", GRAINS)
-SKETCH = trait("sketch", dict.fromkeys(sketches.GRAINS, 1.0))
+SKETCH = trait("sketch", dict.fromkeys(sketching.GRAINS, 1.0))
 FEWEST_SKETCHES, MOST_SKETCHES = 0.1, 0.85
 """The share of draws. Only examples move it, since far outside the ball any sketch fools."""
 SMOOTH_SHARE = 0.75
@@ -175,16 +175,8 @@ class Breeder:
 
     def _sketched(self, grain: str) -> list[Array]:
         """The sketch's directions for this input, if there is a sketch."""
-        target, donors = self.target, self.target.access.donors
         if grain not in self._sketches:
-            self._sketches[grain] = []
-            if (
-                sketches.suits(target.space)
-                and donors
-                and (sketch := donors.fitted(sketches.fit, grain))
-            ):
-                picture, (away, toward) = picture_of(target.x, target.space), target.aim[:2]
-                self._sketches[grain] = sketch.directions(picture, away, toward, RIVALS)
+            self._sketches[grain] = sketching.sketched(self.target, grain, RIVALS)
         return self._sketches[grain]
 
     def _textured(self) -> tuple[Array, Genes]:

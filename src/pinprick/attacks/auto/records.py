@@ -5,11 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pinprick.attacks.auto import slope, table_sketch
+from pinprick.attacks.auto import slope
+from pinprick.attacks.auto.sketching import GRAINS, sketched
 from pinprick.attacks.base import Search, Target
 from pinprick.attacks.climb import best_of, climb
-from pinprick.attacks.patterns import normalised
-from pinprick.core.records import RecordSpace
 from pinprick.core.space import Array
 
 RIVALS = 3
@@ -27,7 +26,8 @@ MOST_REVERSED = 0.2
 
 def search_record(target: Target, refine: bool) -> Search:
     """Follow a sketch of the model, then learn its slope, with a random try now and then."""
-    guesses = _guesses(target)
+    by_rival = zip(*(sketched(target, grain, RIVALS) for grain in GRAINS), strict=False)
+    guesses = list(itertools.chain.from_iterable(by_rival))
     directions = itertools.chain(guesses, _strays(target, guesses))
     scattering = _scatter(target, directions)
     if not refine:
@@ -44,19 +44,6 @@ def search_record(target: Target, refine: bool) -> Search:
         learning = slope.follow_scores(target, best, loss, guesses or [best])
         climbing = climb(best, loss, lambda one: _reversed(target, one), target.ball.fill)
         yield from _in_turn(*[learning, learning, climbing] * 2, scattering)
-
-
-def _guesses(target: Target) -> list[Array]:
-    """Each sketch's direction toward each of the nearest classes, if there are sketches."""
-    space, donors = target.space, target.access.donors
-    assert isinstance(space, RecordSpace)
-    if donors is None:
-        return []
-    sketches = (donors.fitted(table_sketch.fit, kernel) for kernel in table_sketch.KERNELS)
-    slopes = [sketch.slopes(space.record, *target.aim)[:RIVALS] for sketch in sketches if sketch]
-    by_rival = itertools.chain.from_iterable(zip(*slopes, strict=True))
-    directions = (one[space.free] * space.scales for one in by_rival)
-    return [normalised(one).reshape(target.x.shape) for one in directions if one.any()]
 
 
 def _strays(target: Target, guesses: list[Array]) -> Iterator[Array]:

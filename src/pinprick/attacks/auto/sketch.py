@@ -77,15 +77,11 @@ class Sketch:
         """One toward each class that it knows and that would be a failure, the nearest first."""
         responses = self._responses(self._framed(picture))
         scores = (self._features(responses) - self.mean) @ self.weights
-        own, wanted = (
-            [self.classes.index(key) for key in map(plain, labels) if key in self.classes]
-            for labels in (away, toward)
-        )
-        others = wanted if toward else [n for n in range(len(scores)) if n not in own]
+        own, rivals = own_and_rivals(self.classes, scores, away, toward)
         leaving, sides = self.weights[:, own].sum(axis=1), signs(responses, responses)
         return [
             normalised(resized(self._gradient(sides, self.weights[:, n] - leaving), picture.shape))
-            for n in sorted(others, key=lambda n: -scores[n])[:most]
+            for n in rivals[:most]
         ]
 
     def _framed(self, picture: Array) -> Array:
@@ -118,6 +114,18 @@ def fit(examples: Sequence[Example], grain: str) -> Sketch | None:
         return None
     with threadpool_limits(1):  # The last bits of a sum would otherwise depend on the cores.
         return Sketch(examples, GRAINS[grain])
+
+
+def own_and_rivals(
+    classes: list[str], scores: Array, away: Sequence[Label], toward: Sequence[Label]
+) -> tuple[list[int], list[int]]:
+    """The indices of the input's own classes, and of those that would be a failure, best first."""
+    own, wanted = (
+        [classes.index(key) for key in map(plain, labels) if key in classes]
+        for labels in (away, toward)
+    )
+    rivals = wanted if toward else [n for n in range(len(scores)) if n not in own]
+    return own, sorted(rivals, key=lambda n: -scores[n])
 
 
 def _filters(patches: list[Array], grain: Grain) -> Array:

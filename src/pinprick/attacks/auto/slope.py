@@ -1,4 +1,4 @@
-"""Learning the model's slope from its answers, for records and small pictures.
+"""Learning the model's slope from its answers, for inputs of few entries.
 
 The slope says how far each entry of a change, measured in radii, takes the model toward failure,
 which comes at 1. The belief about it is Gaussian. It starts from the sketch's direction, with the
@@ -12,10 +12,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pinprick.attacks.auto import sketch
 from pinprick.attacks.base import Search, Target
 from pinprick.attacks.climb import loss_of
 from pinprick.attacks.patterns import cosines, normalised
-from pinprick.core.records import RecordSpace
 from pinprick.core.space import Array
 
 UNKNOWN = 1.7
@@ -36,8 +36,8 @@ WINDOW = 0.9
 """The width of the Gaussian window on the slope, since the subject is mostly central."""
 SMOOTHING = 1.5
 """The sketch's spectrum is blurred over this many frequencies, as it comes from few directions."""
-COLUMN_SPECTRUM = 1.8
-"""A record has few columns, so the belief can afford more doubt of each than of a wave."""
+FLAT_SPECTRUM = 1.8
+"""Other inputs than pictures have few entries, so the belief can afford more doubt of each."""
 LARGEST_SURPRISE = 30.0
 """In standard deviations. Beyond this, the chance of an answer is too small for a float."""
 
@@ -122,8 +122,8 @@ def follow_scores(target: Target, start: Array, loss: float, known: Sequence[Arr
 
 def _prior(target: Target, known: Sequence[Array]) -> tuple[Array, list[Array], list[Array]]:
     """How unsure the belief is of each wave, and the transforms to the waves and back."""
-    if isinstance(target.space, RecordSpace):  # Each column is a wave of its own.
-        return np.full(target.x.size, COLUMN_SPECTRUM, np.float32), [], []
+    if not sketch.suits(target.space):  # Only pictures have a spectrum. Here each entry is a wave.
+        return np.full(target.x.size, FLAT_SPECTRUM, np.float32), [], []
     plain, blurs, to_waves, from_waves = _transforms(target.x.shape)
     power = np.mean([_each_axis(plain, direction) ** 2 for direction in known], axis=0)
     return normalised(np.sqrt(_each_axis(blurs, power))), to_waves, from_waves
