@@ -118,7 +118,7 @@ class Space:
         return point.astype(self.dtype, copy=False).astype(self.point_dtype, copy=False)
 
     def to_point(self, row: Array) -> Array:
-        if self.channel_axis is not None:
+        if self.channel_axis not in (None, row.ndim - 1):
             row = np.moveaxis(row, self.channel_axis, -1)
         point = row.astype(self.point_dtype, order="C")
         if self._levels_per_value != 1 or self.origin:

@@ -13,8 +13,8 @@ from pinprick.attacks.climb import loss_of
 from pinprick.core.space import Array
 
 
-def mosaic(breeder: Breeder, guided: Iterator[tuple[Array, Genes]]) -> Search:
-    """Try any guided directions, then patterns, and now and then the local winners together."""
+def mosaic(breeder: Breeder, guided: Iterator[tuple[Array, Genes] | None]) -> Search:
+    """Try guided directions or else patterns, and now and then the local winners together."""
     target = breeder.target
     painter = (ObjectPainter if target.clean.objects else MapPainter)(breeder)
     gauge = painter.gauge

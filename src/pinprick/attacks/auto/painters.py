@@ -124,7 +124,7 @@ class ObjectPainter(Painter):
         if attempt > self.SURVEY and self.rng.random() > self.WHOLE:
             share = self.PART * (self.SURVEY / attempt) ** self.SHRINKING
             cells &= self.gauge.parts(share, self.rng)
-            colour = np.where(self.rng.random(ground.shape[2]) < 0.5, -1, 1)
+            colour = self.breeder.target.coins(ground.shape[2])
             field, genes = np.tile(colour, (1, ground.shape[1], 1)), ()
         else:
             field, genes, _ = self.breeder.pattern()

@@ -32,8 +32,10 @@ SCOUT_ROUNDS = (3, 4, 4, *[5] * 15)
 """In steps. Most inputs fall to the first few, so only survivors pay for long rounds."""
 MAP_ROUNDS, OBJECT_ROUNDS = (6, 12, 18, 24), (8, 16, 24, 32, 40, 40)
 """Few, so that patterns soon get their turn at the places which gradients have left standing."""
-SCOUT_OBJECT_ROUNDS, LARGE_SCOUT_OBJECT_ROUNDS = (8,), (12,)
+SCOUT_OBJECT_ROUNDS, LARGE_SCOUT_OBJECT_ROUNDS = (8, 8), (12, 12)
 """A detector that shrinks a large picture averages away some of the change, so needs more."""
+PATTERNS_BETWEEN_SCOUTS = 4
+"""They cost far less than a round, and often leave no object for the next."""
 
 
 @attack(
@@ -64,7 +66,9 @@ def auto(
     if refine and (target.clean.labels is not None or target.clean.objects):
         starts = [] if guided is None else [(guided, ())]
         transferred = transfer(target, breeder.selection, guides, rounds) if guides else ()
-        yield from mosaic(breeder, itertools.chain(starts, transferred))
+        gap = [None] * (PATTERNS_BETWEEN_SCOUTS if guides is target.access.scouts else 0)
+        spaced = (one for given in transferred for one in (given, *gap))
+        yield from mosaic(breeder, itertools.chain(starts, spaced))
         return
     if guides:
         guided = yield from _follow_guides(breeder, guides, rounds)

@@ -70,11 +70,12 @@ def transfer(
     briefs = _by_rival(brief_of(target, ball.centre))
     ascent_to = cache(lambda rival: Ascent(target, ball, briefs[rival]))
     rivals = trait("toward", dict.fromkeys(briefs, 1.0) | {ANY_CLASS: ANY_PRIOR})
+    is_detector = bool(target.clean.objects)
     # Detectors are convolutional and mostly light, so follow the scouts best.
-    teams = _teams(selection, list(guides), is_cheap=bool(target.clean.objects))
+    teams = _teams(selection, list(guides), is_cheap=is_detector)
     for steps, (leader, team) in zip(rounds[: ROUNDS_A_RIVAL * len(briefs)], teams, strict=False):
         rival = selection.pick(rivals, RIVAL_FATIGUE)
-        if target.clean.objects:  # Each object keeps its best round, so variety beats length.
+        if is_detector:  # Each object keeps its best round, so variety beats length.
             ascent_to.cache_clear()
         ascent = ascent_to(rival.value)
         for name in itertools.islice(team, steps):
