@@ -142,7 +142,10 @@ def test_each_round_on_a_detector_starts_afresh(monkeypatch):
     taken, step = [], Ascent.step
     monkeypatch.setattr(Ascent, "step", lambda *a: (taken.append(a[0].steps), step(*a)))
     monkeypatch.setattr(search, "SCOUT_OBJECT_ROUNDS", (2, 3))
-    pinprick.run(unmoved, images(1, (72, 72, 3)), budget=3)
+    pinprick.run(unmoved, images(1, (72, 72, 3)), budget=5)
+    assert taken == [0, 1]  # Patterns come between.
+    taken.clear()
+    pinprick.run(unmoved, images(1, (72, 72, 3)), budget=6)
     assert taken == [0, 1, 0, 1, 2]
 
 

@@ -5,6 +5,7 @@ import io
 
 import numpy as np
 import onnx
+import pandas as pd
 import pytest
 import torch
 import torchvision
@@ -75,6 +76,7 @@ def renamed(**names):
 
 
 Supervision = dataclasses.make_dataclass("Detections", ["xyxy", "class_id", "confidence", "mask"])
+HEADINGS = ["label", "ymin", "xmin", "ymax", "xmax", "score"]
 XYXY = {"box_format": "xyxy"}
 HUGGING_FACE = records("xmin ymin xmax ymax", inside="box")
 FORMS = {
@@ -91,6 +93,10 @@ FORMS = {
     "Detectron2": (lambda b, c, s: {"pred_boxes": b, "pred_classes": c, "scores": s}, XYXY),
     "MMDetection": (lambda b, c, s: {"dets": np.column_stack([b, s]), "labels": c}, XYXY),
     "a data class": (lambda *found: Supervision(*found, mask=None), {}),
+    "a data frame": (
+        lambda b, c, s: pd.DataFrame(records("xmin ymin xmax ymax")(b, c, s), columns=HEADINGS),
+        {},
+    ),
     "other names": (renamed(box="position", label="object"), {}),
     "renamed": (renamed(box="at", score="p"), {"output": "[].{box: at, score: p, class: label}"}),
     "TensorFlow": (

@@ -111,6 +111,15 @@ def test_numbers_that_may_not_be_scores_are_asked_about(model, option):
         pinprick.run(model, images())
 
 
+def test_a_price_in_whole_numbers_is_not_taken_for_a_class():
+    def model(batch):
+        return (300_000 + 1000 * batch[:, 0]).astype(int)
+
+    with pytest.raises(pinprick.InputError, match="a class or a quantity"):
+        rate(model)
+    assert (rate(model, task="regression"), rate(model, task="classification")) == (0, 1)
+
+
 @pytest.mark.parametrize("text", ["{:.3f}", "cat ({:.1%})", '{{"label": "cat", "logit": 7{:f}}}'])
 def test_a_score_written_as_text_is_not_taken_for_a_class(text):
     def model(batch):

@@ -135,7 +135,10 @@ def _split(batch: Any, count: int) -> list[Raw]:
         # Copies, since some models write every reply into the same buffer.
         batch = [np.array(row) for row in batch] if batch.ndim > 1 else batch.tolist()
     if len(batch) != count:
-        raise SampleError(f"the model answered {len(batch)} rows when sent {count}")
+        raise SampleError(
+            f"the model answered {len(batch)} rows when sent {count}; it must give a list or an "
+            "array with one answer for each input of the batch"
+        )
     return [
         row.copy() if isinstance(row, np.ndarray) and row.base is not None else row for row in batch
     ]
@@ -158,6 +161,10 @@ def _plain(value: Any) -> Raw:
     if isinstance(value, list | tuple):
         parts = value if set(map(type, value)) <= {int, float} else map(_plain, value)
         return list(parts) if isinstance(value, list) else tuple(parts)
+    if hasattr(value, "to_dict") and any(
+        map(BOX_NAME.search, map(str, getattr(value, "columns", ())))
+    ):
+        return _plain(value.to_dict("records"))  # As an array, a table of boxes loses its headings.
     if hasattr(value, "detach"):
         value = value.detach().cpu()
         value = (value.float() if "bfloat" in str(value.dtype) else value).numpy()

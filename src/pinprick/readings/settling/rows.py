@@ -24,6 +24,8 @@ FEWEST_IN_A_PATTERN = 4
 EMBEDDING_MULTIPLE = 16
 """Networks' widths are multiples of this, and numbers of classes seldom are."""
 MOST_CLASSES = 100_000
+LARGEST_USUAL_CLASS = 22_000
+"""The whole of ImageNet has fewer."""
 
 
 def settle(evidence: Evidence, name: str | None = None) -> Reading:
@@ -55,6 +57,11 @@ def _single(values: Array, evidence: Evidence, name: str | None) -> Reading:
             raise UnclearOutputError("--threshold has no effect on an answer of true or false")
         return Binary(evidence.threshold, name=name)
     whole = values.dtype.kind != "f" or ((values == values.round()).all() and values.max() > 1)
+    if whole and values.max() > LARGEST_USUAL_CLASS and not (name or evidence.shows_classes):
+        raise UnclearOutputError(
+            f"the model returns a whole number, such as {values.max():.0f}, which could be a class "
+            "or a quantity. Say which with --task classification or --task regression."
+        )
     if whole and not (name and values.dtype.kind in "ui" and values.max() > 1):
         return Labels(text=False, refusals=evidence.refusals)
     if are_probabilities(values) or np.isnan(values).all():
