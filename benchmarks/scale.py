@@ -216,6 +216,7 @@ def overhead():
 
     data = Path(os.environ["PINPRICK_DATA"])
     photographs = data / "imagenet/eval100.csv"
+    hardened, thumbnails = data / "field/cifar-hardened.onnx", data / "field/cifar-eval.npz"
     cases = {
         "ResNet-50": (RESNET, photographs, ["--eps", "12/255"]),
         "ResNet-50, no scouts": (
@@ -223,7 +224,8 @@ def overhead():
             photographs,
             ["--eps", "12/255", "--param", "scout=false"],
         ),
-        "cifar-hardened": (data / "field/cifar-hardened.onnx", data / "field/cifar-eval.npz", []),
+        "cifar-hardened": (hardened, thumbnails, []),
+        "cifar-hardened, noise": (hardened, thumbnails, ["--attack", "noise"]),
     }
     heading("One core", "Queries", "CPU seconds", "Bare seconds", "Bare over whole")
     for name, (model, inputs, options) in cases.items():

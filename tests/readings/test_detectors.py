@@ -137,6 +137,11 @@ def test_a_list_that_is_null_or_left_out_is_empty(nothing):
     assert (summary["fooled"], summary["skipped"], summary["errors"]) == (1, 3, 0)
 
 
+def test_a_reply_of_null_is_empty_if_the_user_says_so():
+    model, data = written_as(lambda *found: HUGGING_FACE(*found) or None), pictures(1, (131, 0, 0))
+    assert pinprick.run(model, data, attack=darken, output="@ || `[]`").summary["fooled"] == 1
+
+
 def test_padding_of_minus_one_does_not_make_the_scores_logits():
     def model(batch):
         return [padded(np.column_stack([CORNERS, scores_of(x), CLASSES]), -1) for x in batch]

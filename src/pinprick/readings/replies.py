@@ -88,7 +88,7 @@ class Selector:
             return row if self.keeps_all else _usual_part(row)
         if isinstance(row, dict) and self.wanted in row:
             return row[self.wanted]
-        if self.wanted.isdecimal() or not isinstance(row, dict | list):
+        if self.wanted.isdecimal() or not isinstance(row, dict | list | None):
             raise InputError(
                 f"--output {self.wanted} has no effect: the model has one output, {quoted(row)}"
             )

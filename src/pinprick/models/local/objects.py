@@ -16,7 +16,9 @@ def adapt(model: Any, options: ModelOptions, device: str | None) -> Model:
 
         return TorchModel(model, options, device)
     if not callable(model):
+        methods = [name for name in ("predict_proba", "predict") if hasattr(model, name)]
         raise InputError(
             f"a model is a name, a file, a URL or a callable, not {type(model).__name__}"
+            + (f"; pass its method {methods[0]}" if methods else "")
         )
     return FunctionModel(model, options)
