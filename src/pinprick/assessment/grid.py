@@ -7,8 +7,10 @@ from pinprick.assessment.levels import Level
 from pinprick.assessment.rationing import quick
 from pinprick.assessment.runner import Runner
 from pinprick.assessment.steps import Step
+from pinprick.attacks.auto.shifts import is_shift, shifts_lead
 from pinprick.attacks.dictionary import Dictionary
 from pinprick.core.sizes import Size
+from pinprick.engine.events import Finding
 
 
 class Example(NamedTuple):
@@ -57,8 +59,12 @@ class Grid:
             )
             self.add(step, size, level)
             self.steps[size, level.name] = step
+            shifts_go_first = shifts_lead(self.learned[size.norm])
             for position, found in step.found.items():
-                if found.status == "survived" or found.queries > quick(level.budget):
+                is_quick = found.queries <= quick(level.budget)
+                if found.status == "survived" or not (
+                    is_quick or (shifts_go_first and _shifted(found))
+                ):
                     floors[position] = max(place, floors.get(position, 0))
 
     def _out_of_reach(self, sizes: list[Size]) -> dict[int, int]:
@@ -85,3 +91,8 @@ class Grid:
             self.examples.append(example := Example(step, position, size, level))
             for norm, text in step.notes[position].fits:
                 self._within[Size(norm, text)].append(example)  # type: ignore[arg-type]
+
+
+def _shifted(found: Finding) -> bool:
+    """Whether a shift fooled it. Those are tried late, so its many tries show no strength."""
+    return any(attempt.example and is_shift(attempt.sources[0]) for attempt in found.lesson)

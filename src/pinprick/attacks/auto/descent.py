@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from pinprick.attacks.auto.breeding import Breeder, Genes, chance
 from pinprick.attacks.auto.moves import Mover
+from pinprick.attacks.auto.shifts import try_shifts
 from pinprick.attacks.base import Candidate, Search, Steps, Target
 from pinprick.attacks.patterns import low_frequencies, normalised
 from pinprick.attacks.starts import wanted_donor
@@ -17,6 +18,8 @@ from pinprick.core.space import Array
 
 FIRST_SCALE, WIDENING = 1.6, 1.3
 """Small steps outward, so that the first pattern to fool does so near the ball."""
+UNMOVED_SCALE = 4
+"""A model that no pattern has fooled by this scale may not go by texture at all."""
 RIVALS = {"l2": 16, "linf": 40, "l0": 25}
 """How many fresh patterns challenge the first. Local changes gain least at Linf, so it has most."""
 SMOOTH_RIVALS = 5
@@ -74,6 +77,8 @@ def tournament(breeder: Breeder, start: Array | None) -> Steps[Foothold]:
         if start is not None and (yield target.ball.fill(start, scale)).fooled:
             best = yield from _pull_in(target, Foothold(normalised(start), scale), RIVAL_STEP)
             break
+        if scale < UNMOVED_SCALE <= scale * WIDENING:
+            yield from try_shifts(target)
         scale = min(scale * WIDENING, target.ball.largest_scale)
         if scale == target.ball.largest_scale and (yield (far := _far_point(target))).fooled:
             best = Foothold(normalised(far - target.x), scale)

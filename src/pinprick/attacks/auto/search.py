@@ -12,6 +12,7 @@ from pinprick.attacks.auto.descent import descend, tournament
 from pinprick.attacks.auto.mosaic import mosaic
 from pinprick.attacks.auto.moves import Mover
 from pinprick.attacks.auto.records import search_record
+from pinprick.attacks.auto.shifts import shifts_lead, try_shifts
 from pinprick.attacks.auto.transfer import DENSE_SIDE, transfer
 from pinprick.attacks.auto.white_box import white_box
 from pinprick.attacks.base import Candidate, Search, Steps, Target, attack
@@ -24,6 +25,8 @@ from pinprick.surrogates.guides import MANY_CLASSES, Guide
 
 TRIES_AT_THE_EDGE = 12
 """Fresh patterns seldom succeed after this many have failed, so the search moves outside."""
+UNMOVED_SHARE = 0.7
+"""If patterns leave so much of the margin, the model may not go by texture at all."""
 FRESH_EVERY = 10
 LEAD = "an earlier example"
 OWN_ROUNDS = 12
@@ -70,6 +73,8 @@ def auto(
         spaced = (one for given in transferred for one in (given, *gap))
         yield from mosaic(breeder, itertools.chain(starts, spaced))
         return
+    if learn and shifts_lead(target.dictionary):
+        yield from try_shifts(target)
     if guides:
         guided = yield from _follow_guides(breeder, guides, rounds)
     if not refine:
@@ -144,8 +149,13 @@ def _follow_scores(breeder: Breeder, start: Array | None) -> Steps[None]:
     if start is not None:
         best, lowest = normalised(start), loss_of((yield target.ball.fill(start)))
     for attempt in itertools.count(1):
-        if attempt == TRIES_AT_THE_EDGE + 1 and (known := breeder.smooth_directions(best_genes)):
-            yield from slope.follow_scores(target, best, lowest, known)
+        if attempt == TRIES_AT_THE_EDGE + 1:
+            if not target.worst_case and lowest > UNMOVED_SHARE * loss_of(target.clean):
+                shift, loss = yield from try_shifts(target)
+                if loss < lowest:
+                    best, lowest, best_genes = normalised(shift), loss, ()
+            if known := breeder.smooth_directions(best_genes):
+                yield from slope.follow_scores(target, best, lowest, known)
         if fresh := attempt <= TRIES_AT_THE_EDGE or attempt % FRESH_EVERY == 0:
             direction, genes = breeder.draw()
         else:
