@@ -6,11 +6,14 @@ import pytest
 import pinprick
 
 PICTURES = np.random.default_rng(0).integers(120, 137, (8, 70, 80, 3), dtype=np.uint8)
+CASTS = np.repeat([[20, 0, -20], [-20, 0, 20]], 40, axis=0)
+QUARTERED = (PICTURES + CASTS + np.repeat([70, -70], 35)[:, None, None]).astype(np.uint8)
 SIGNALS = np.random.default_rng(0).normal(0.5, 0.001, (8, 6000))
 MEASURES = {
     "brighter": (PICTURES, "8/255", lambda x: (x.mean((1, 2, 3)) - 128) / 8),
     "bluer": (PICTURES, "8/255", lambda x: (x[..., 2] - x[..., 0]).mean((1, 2)) / 16),
     "darker above": (PICTURES, "8/255", lambda x: (x[:, 35:] - x[:, :35]).mean((1, 2, 3)) / 16),
+    "paler": (QUARTERED, "8/255", lambda x: 2.5 - abs(x[..., 0] - x[..., 2]).mean((1, 2)) / 16),
     "rising": (SIGNALS, 0.01, lambda x: (x[:, 3000:] - x[:, :3000]).mean(1) / 0.02),
 }
 

@@ -47,6 +47,7 @@ def _fields(x: Array) -> dict[str, Array]:
     fields = {"overall": np.ones(1), "contrast": x - x.mean()}
     if channels == 3:
         fields |= {name: np.array(colour) for name, colour in COLOURS.items()}
+        fields["colour"] = x - x.mean(axis=2, keepdims=True)
     if height > 1:
         fields["at the top"] = np.linspace(1, -1, height)[:, None, None]
     return fields | {"on the left": np.linspace(1, -1, width)[:, None]}
