@@ -192,6 +192,7 @@ def fixed(reply):
         ([{"name": "cat", "boundingPoly": {"vertices": [{"x": 2}] * 4}}], {}, "cannot read boxes"),
         ([{"xyxy": [2, 2, 8, 8], "certainty": 0.1}], {}, "'certainty' could be each box's"),
         ([{"xyxy": [2, 2, 8, 8], "kind": "cat"}], {}, "'kind' could be each box's"),
+        ([{"xyxy": [2, 2, 8, 8], "p": 0.1}], {"output": "[].{xyxy: xyxy, score: q}"}, "None"),
         ({"xyxy": [[2, 2, 8, 8]], "p": [0.1]}, {}, "'p' could be each box's"),
         ([{"xyxy": [2, 2, 8, 8], "score": 93}], {"threshold": 0.4}, "--threshold 40"),
         ([{"xyxy": [2, 2, 8, 8]}, {"xyxy": [90, 2, 99, 8]}], {}, "outside.*--input-shape"),

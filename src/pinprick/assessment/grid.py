@@ -59,12 +59,12 @@ class Grid:
             )
             self.add(step, size, level)
             self.steps[size, level.name] = step
+            # Shifts are tried late at first, and then early. So that wait shows no strength.
             shifts_go_first = shifts_lead(self.learned[size.norm])
             for position, found in step.found.items():
-                is_quick = found.queries <= quick(level.budget)
-                if found.status == "survived" or not (
-                    is_quick or (shifts_go_first and _shifted(found))
-                ):
+                has_waited = shifts_go_first and _fell_to_a_shift(found)
+                is_slow = found.queries > quick(level.budget) and not has_waited
+                if found.status == "survived" or is_slow:
                     floors[position] = max(place, floors.get(position, 0))
 
     def _out_of_reach(self, sizes: list[Size]) -> dict[int, int]:
@@ -93,6 +93,5 @@ class Grid:
                 self._within[Size(norm, text)].append(example)  # type: ignore[arg-type]
 
 
-def _shifted(found: Finding) -> bool:
-    """Whether a shift fooled it. Those are tried late, so its many tries show no strength."""
+def _fell_to_a_shift(found: Finding) -> bool:
     return any(attempt.example and is_shift(attempt.sources[0]) for attempt in found.lesson)

@@ -1,6 +1,7 @@
 """The names that detectors give to the fields of their replies."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -48,6 +49,11 @@ def fields_of(reply: dict[Any, Any]) -> dict[str, Any]:
     return {_spelt(key): part for key, part in reply.items() if part is not None}
 
 
+def are_box_headings(headings: Iterable[object]) -> bool:
+    spelt = set(map(_spelt, headings))
+    return any(spelt.issuperset(names) for names in NAMED_NUMBERS)
+
+
 def names_boxes(raw: Raw) -> bool:
     """Whether a reply says where things are, even in a form that cannot be read."""
     if isinstance(raw, dict):
@@ -67,11 +73,18 @@ def overlooked_field(raw: Raw, has_scores: bool, has_labels: bool) -> str | None
         record = {key: column[0] for key, column in columns if len(column)}
     else:
         record = raw[0] if isinstance(raw[0], dict) else {}
-    read = {*BOX_KEYS, *(name for names in NAMED_NUMBERS for name in names)}
+    read = {
+        *BOX_KEYS,
+        *LABEL_FIELDS,
+        *SCORE_FIELDS,
+        *(name for names in NAMED_NUMBERS for name in names),
+    }
     for key, part in record.items():
         is_score = isinstance(part, float | np.floating) and not has_scores
         is_class = isinstance(part, str) and not has_labels
-        if (is_score or is_class) and _spelt(key) not in {*read, *LABEL_FIELDS, *SCORE_FIELDS}:
+        # A misspelt name in --output gives null.
+        is_lost = part is None and _spelt(key) in SCORE_FIELDS and not has_scores
+        if is_lost or ((is_score or is_class) and _spelt(key) not in read):
             return str(key)
     return None
 

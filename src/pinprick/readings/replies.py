@@ -12,7 +12,7 @@ from PIL import Image
 
 from pinprick.core.errors import InputError, SampleError
 from pinprick.readings.base import Raw, quoted
-from pinprick.readings.box_fields import BOX_NAME
+from pinprick.readings.box_fields import BOX_NAME, are_box_headings
 from pinprick.readings.suggestions import outline, suggestion
 
 USUAL_NAMES = (
@@ -161,9 +161,7 @@ def _plain(value: Any) -> Raw:
     if isinstance(value, list | tuple):
         parts = value if set(map(type, value)) <= {int, float} else map(_plain, value)
         return list(parts) if isinstance(value, list) else tuple(parts)
-    if hasattr(value, "to_dict") and any(
-        map(BOX_NAME.search, map(str, getattr(value, "columns", ())))
-    ):
+    if hasattr(value, "to_dict") and are_box_headings(getattr(value, "columns", ())):
         return _plain(value.to_dict("records"))  # As an array, a table of boxes loses its headings.
     if hasattr(value, "detach"):
         value = value.detach().cpu()
