@@ -37,6 +37,17 @@ def test_they_are_not_called_sound(name, sees):
     assert min(sample.queries for sample in run.samples) == 1  # Later inputs try the winner first.
 
 
+def test_a_model_that_patterns_fool_is_soon_spared_them():
+    def model(batch):
+        is_rough = np.abs(np.diff(batch.astype(int), axis=2)).mean((1, 2, 3)) > 0
+        is_shifted.extend(np.ptp(batch, axis=(1, 2, 3)) + batch[:, 0, 0, 0] % 50 == 8)
+        return is_rough & (batch.mean((1, 2, 3)) > 125)
+
+    levels, is_shifted = np.uint8([150, 150, 50] * 20), []
+    pinprick.run(model, np.broadcast_to(levels[:, None, None, None], (60, 9, 9, 3)), budget=40)
+    assert 0 < sum(is_shifted) < 15  # Of the 20 dark pictures, which nothing fools.
+
+
 def test_an_assessment_finds_the_size_at_which_they_fail():
     model = fails_at(MEASURES["brighter"][2], 0.4)
     sizes = ["2/255", "4/255", "8/255", "16/255"]

@@ -15,6 +15,8 @@ from pinprick.attacks.sources import Gene, Source
 from pinprick.core.space import Array
 
 SHIFT = "shift"
+ENOUGH_EXAMPLES = 10
+"""Once another entry has given so many, and no shift any, shifts would only waste queries."""
 COLOURS = {"red": (1, -1, -1), "green": (-1, 1, -1), "blue": (-1, -1, 1)}
 
 
@@ -29,7 +31,11 @@ def shifts_lead(dictionary: Dictionary) -> bool:
 
 def try_shifts(target: Target) -> Steps[tuple[Array, float]]:
     """Each one either way, earlier winners first. Returns the one of lowest loss, and that loss."""
-    fields, winners = _fields(target.x), target.dictionary.winners()
+    winners = target.dictionary.winners()
+    most = target.dictionary.overall[winners[0]].examples if winners else 0
+    if most >= ENOUGH_EXAMPLES and not any(map(is_shift, winners)):
+        return target.x, math.inf
+    fields = _fields(target.x)
     ways = itertools.product(fields, {"more": 1, "less": -1}.items())
     shifts = {Gene(SHIFT, f"{word} {name}"): (name, sign) for name, (word, sign) in ways}
     best, lowest = target.x, math.inf
