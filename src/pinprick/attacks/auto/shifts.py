@@ -1,7 +1,7 @@
-"""The plainest changes, such as a brighter picture. Every pattern averages out to none of them.
+"""Shifts: the plainest changes, such as a brighter picture.
 
-Networks seldom mind them, so they wait until patterns have shown no effect, or until they have
-fooled earlier inputs. But a model that goes by overall level or colour minds nothing else.
+A pattern averages to zero, so it cannot move a model that goes by overall level or colour. Networks
+seldom mind shifts, so they wait until patterns have failed, unless they fooled earlier inputs.
 """
 
 import itertools
