@@ -63,7 +63,7 @@ def test_a_hopeless_attack_ends_early_except_at_the_verdicts_size():
     found = pinprick.assess(sure, images(1), eps=["1/255", "2/255"], access="scores", budget=60)
     spent = {cell.name: cell.queries for cell in found.figures.results}
     assert spent["linf 1/255 with labels"] == spent["linf 1/255 with scores"] == 60
-    assert spent["linf 2/255 with labels"] < 45 and spent["linf 2/255 with scores"] < 20
+    assert spent["linf 2/255 with labels"] <= 40 and spent["linf 2/255 with scores"] < 20
 
 
 def test_donors_reach_the_attack():

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pinprick.core.labels import Label
+import numpy as np
+
+from pinprick.core.labels import Label, plain
 from pinprick.core.space import Array
 
 
@@ -27,3 +29,10 @@ class Brief(NamedTuple):
     examples: Sequence[Example] = ()
     class_count: int | None = None
     """How many classes the model has, as far as that is known."""
+
+
+def one_hot(labels: Sequence[tuple[Label, ...]], dtype: type) -> tuple[list[str], Array]:
+    """The classes among some examples' labels, and for each example a row that marks its own."""
+    keys = [set(map(plain, own)) for own in labels]
+    classes = sorted(set().union(*keys))
+    return classes, np.array([[key in own for key in classes] for own in keys], dtype)

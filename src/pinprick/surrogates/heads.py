@@ -11,6 +11,7 @@ from pinprick.core.errors import InputError
 from pinprick.core.labels import Classes, ClassNames, Label, plain
 from pinprick.core.space import Array
 from pinprick.numerics.ridge import ridge
+from pinprick.surrogates.briefs import one_hot
 from pinprick.surrogates.networks import Activations, Depth
 
 LEAST_AGREEMENT = 0.3
@@ -69,9 +70,8 @@ class FittedHead:
     depth: Depth = "features"
 
     def __init__(self, features: Array, labels: Sequence[tuple[Label, ...]]) -> None:
-        keys = [set(map(plain, own)) for own in labels]
-        self.indices = {key: index for index, key in enumerate(sorted(set().union(*keys)))}
-        wanted = np.array([[key in own for key in self.indices] for own in keys], np.float32)
+        classes, wanted = one_hot(labels, np.float32)
+        self.indices = {key: index for index, key in enumerate(classes)}
         self.count, self.mean = len(self.indices), features.mean(0)
         with threadpool_limits(1):  # The last bits of a sum would otherwise depend on the cores.
             self.weights = SHARPNESS * ridge(features - self.mean, wanted - wanted.mean(0), RIDGE).T

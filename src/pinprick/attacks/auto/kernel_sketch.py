@@ -9,9 +9,9 @@ from threadpoolctl import threadpool_limits
 
 from pinprick.attacks.auto.sketch import own_and_rivals
 from pinprick.attacks.patterns import normalised
-from pinprick.core.labels import Label, plain
+from pinprick.core.labels import Label
 from pinprick.core.space import Array, Space
-from pinprick.surrogates.briefs import Example
+from pinprick.surrogates.briefs import Example, one_hot
 
 FEWEST_EXAMPLES, MOST_EXAMPLES = 10, 1000
 MOST_ENTRIES = 4096
@@ -41,9 +41,7 @@ class KernelSketch:
         spreads = np.sqrt(variances if by_column else variances + variances.mean())
         self.units = np.where(spreads > 0, spreads, np.inf) * np.sqrt(kernel.width * len(spreads))
         self.places = (rows - self.centre) / self.units
-        keys = [set(map(plain, example.classes)) for example in examples]
-        self.classes = sorted(set().union(*keys))
-        wanted = np.array([[key in own for key in self.classes] for own in keys], float)
+        self.classes, wanted = one_hot([example.classes for example in examples], float)
         self.shares = wanted.mean(axis=0)
         squares = np.vecdot(self.places, self.places)
         gram = np.exp(self.places @ self.places.T - np.add.outer(squares, squares) / 2)

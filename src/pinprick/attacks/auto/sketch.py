@@ -16,7 +16,7 @@ from pinprick.core.balls import signs
 from pinprick.core.labels import Label, plain
 from pinprick.core.space import Array, Space
 from pinprick.numerics.ridge import ridge
-from pinprick.surrogates.briefs import Example
+from pinprick.surrogates.briefs import Example, one_hot
 
 SIDE, CELLS = 32, 4
 """Pictures are sketched at this size, and filters' responses are averaged on so coarse a grid."""
@@ -63,9 +63,7 @@ class Sketch:
         self.filters = _filters([self._patches(p).T[whole[::7]] for p in pictures[:100]], grain)
         both = (side for picture in pictures for side in (picture, picture[:, :, ::-1]))
         features = np.array([self._features(self._responses(picture)) for picture in both])
-        keys = [set(map(plain, example.classes)) for example in examples]
-        self.classes = sorted(set().union(*keys))
-        wanted = np.array([[key in own for key in self.classes] for own in keys], np.float32)
+        self.classes, wanted = one_hot([example.classes for example in examples], np.float32)
         self.mean = features.mean(axis=0)
         self.weights = ridge(
             features - self.mean, (wanted - wanted.mean(axis=0)).repeat(2, axis=0), RIDGE
